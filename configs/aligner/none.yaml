@@ -1,0 +1,2 @@
+_target_: halfway.mapping.aligners.none.NoAligner
+normalize: []

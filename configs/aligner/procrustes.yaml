@@ -1,0 +1,2 @@
+_target_: halfway.mapping.aligners.procrustes.Procrustes
+normalize: [unit, center]  # any list of unit, center and iterative

@@ -1,0 +1,3 @@
+_target_: halfway.mapping.aligners.vecmap.VecMap
+normalize: [unit, center, unit]
+reweight: 0.5

@@ -1,0 +1,1 @@
+_target_: halfway.mapping.refiners.none.NoRefiner

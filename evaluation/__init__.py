@@ -1,0 +1,1 @@
+"""One task a file, as plain functions over mapped spaces."""

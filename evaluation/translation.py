@@ -1,0 +1,112 @@
+"""Bilingual dictionary induction: where the right translation ranks among all targets."""
+
+from dataclasses import dataclass
+
+import torch
+
+from halfway.retrieval.retriever import SCORINGS, Retriever
+from halfway.wordspace.errors import HalfwayError, require_choice
+from halfway.wordspace.lexicon import Lexicon
+from halfway.wordspace.space import Space
+from halfway.wordspace.vocabulary import fold
+
+PROTOCOLS = ("word", "line")
+RANK_LIMIT = 10
+
+
+@dataclass(frozen=True)
+class Question:
+    word: str
+    gold: tuple[str, ...]
+    row: int
+    answers: tuple[int, ...]
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether the word itself is a right answer."""
+        return fold(self.word) in map(fold, self.gold)
+
+
+@dataclass(frozen=True)
+class TranslationTest:
+    questions: list[Question]
+    coverage: float
+    candidates: int
+
+    def padded_answers(self, device: torch.device) -> torch.Tensor:
+        """(questions, most answers), padded with -1."""
+        width = max(1, *(len(question.answers) for question in self.questions))
+        padded = [(q.answers + (-1,) * width)[:width] for q in self.questions]
+        return torch.tensor(padded, device=device)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """For each question, the rank of its best right answer (11 beyond the limit) and our answer."""
+
+    questions: list[Question]
+    ranks: list[int]
+    predictions: list[str]
+
+    def metrics(self) -> dict[str, float]:
+        """Percentages. `p@1_non_identical` leaves out the words that translate as themselves."""
+        ranks = self.ranks
+        figures = {f"p@{k}": _percent([rank <= k for rank in ranks]) for k in (1, 5, 10)}
+        figures["mrr@10"] = _percent([1 / rank if rank <= RANK_LIMIT else 0 for rank in ranks])
+        others = [r == 1 for q, r in zip(self.questions, ranks, strict=True) if not q.is_copy]
+        if others:
+            figures["p@1_non_identical"] = _percent(others)
+        return figures
+
+
+def _percent(values: list[float] | list[bool]) -> float:
+    return 100 * sum(values) / len(values)
+
+
+def make_test(
+    lexicon: Lexicon, source: Space, target: Space, protocol: str = "word"
+) -> TranslationTest:
+    """The questions that a dictionary asks of two vocabularies.
+
+    By `word` (VecMap, MUSE): one for each source word with a known translation, and any of them
+    is right. By `line` (Meemi): one for each line with a known source; an unknown target is wrong.
+    """
+    require_choice("eval.protocol", protocol, PROTOCOLS)
+    pairs = lexicon.resolve(source, target)
+    if not pairs:
+        raise HalfwayError(
+            f"No pair of {lexicon.name} has both words in {source.name} and {target.name}. "
+            "Check that it is for these languages, source first."
+        )
+    rows, answers = pairs.source_binding.rows, pairs.target_binding.answers
+    lines = [
+        Question(word, (gold,), row, right)
+        for (word, gold), row, right in zip(lexicon, rows, answers, strict=True)
+        if row is not None
+    ]
+    if protocol == "line":
+        return TranslationTest(lines, 100 * len(lines) / len(lexicon), len(target))
+    by_row: dict[int, list[Question]] = {}
+    for line in lines:
+        by_row.setdefault(line.row, []).append(line)
+    words = [_merge(group) for group in by_row.values() if any(line.answers for line in group)]
+    unknown = {word for word, row in zip(lexicon.sources, rows, strict=True) if row is None}
+    return TranslationTest(words, 100 * len(words) / (len(by_row) + len(unknown)), len(target))
+
+
+def _merge(lines: list[Question]) -> Question:
+    gold = dict.fromkeys(word for line in lines for word in line.gold)
+    answers = dict.fromkeys(row for line in lines for row in line.answers)
+    return Question(lines[0].word, tuple(gold), lines[0].row, tuple(answers))
+
+
+def rank_translations(
+    test: TranslationTest, source: Space, target: Space, scoring: str, retriever: Retriever
+) -> Ranking:
+    """The spaces are mapped and of unit length: `alignment.map(..., unit_length=True)`."""
+    require_choice("scoring", scoring, SCORINGS)
+    device = source.matrix.device
+    rows = torch.tensor([question.row for question in test.questions], device=device)
+    gold = test.padded_answers(device)
+    ranks, best = retriever.ranks(rows, gold, source.matrix, target.matrix, scoring, RANK_LIMIT)
+    return Ranking(test.questions, ranks.tolist(), [target.words[row] for row in best.tolist()])

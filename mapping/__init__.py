@@ -1,0 +1,1 @@
+"""Alignments, and the methods that fit them."""

@@ -1,0 +1,1 @@
+"""Methods that bring two spaces into one."""

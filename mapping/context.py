@@ -1,0 +1,67 @@
+"""What a fit runs with: a device, a retriever, randomness and somewhere to report."""
+
+import logging
+from typing import Any
+
+import torch
+
+from halfway.retrieval.backends import auto_retriever
+from halfway.retrieval.retriever import Retriever
+from halfway.wordspace.errors import HalfwayError, require_number, warn
+
+logger = logging.getLogger("halfway")
+
+
+def choose_device(name: torch.device | str) -> torch.device:
+    """`auto` is CUDA where there is one."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name if isinstance(name, torch.device) else str(name))
+    except RuntimeError:
+        device = None
+    if device is None or device.type not in ("cpu", "cuda"):
+        raise HalfwayError(f"device is {name!r}. Choose auto, cpu, cuda or cuda:N.")
+    if device.type == "cpu":
+        return torch.device("cpu")
+    if (device.index or 0) >= torch.cuda.device_count():
+        raise HalfwayError(
+            f"device is {name}, but PyTorch {torch.__version__} sees {torch.cuda.device_count()} "
+            "CUDA devices. Use device=cpu, or check the driver and that PyTorch is a CUDA build."
+        )
+    return torch.device("cuda", torch.cuda.current_device()) if device.index is None else device
+
+
+class FitContext:
+    """This one writes no files; the experiment passes one that does."""
+
+    def __init__(
+        self,
+        *,
+        device: torch.device | str = "auto",
+        retriever: Retriever | None = None,
+        seed: int = 0,
+    ) -> None:
+        require_number("seed", seed, 0, 2**63 - 1, whole=True)
+        self.device = choose_device(device)
+        self.retriever = retriever or auto_retriever(self.device)
+        self.seed = seed
+        self.generator = torch.Generator(self.device).manual_seed(seed)
+
+    def log(self, step: int, **figures: float | str) -> None:
+        """Record one round. A `stage` among the figures names the curve that it belongs to."""
+        shown = (f"{k} {v:.4g}" if isinstance(v, float) else f"{k} {v}" for k, v in figures.items())
+        logger.debug("step %d: %s", step, ", ".join(shown))
+
+    def warn(self, text: str) -> None:
+        warn(text)
+
+    def checkpoint(self, state: dict[str, Any]) -> None:
+        """Offer all that the fit needs to go on from here: tensors and JSON values, by name.
+
+        It is cheap, so call it every round. The generator's state is kept with it.
+        """
+
+    def restore(self) -> dict[str, Any] | None:
+        """The last checkpoint of an interrupted fit, with the generator put back, or None."""
+        return None

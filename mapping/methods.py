@@ -1,0 +1,63 @@
+"""What every aligner and refiner is, and what it is given."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from halfway.mapping.alignment import Alignment
+from halfway.mapping.context import FitContext
+from halfway.wordspace.errors import HalfwayError
+from halfway.wordspace.lexicon import Lexicon, ResolvedPairs
+from halfway.wordspace.space import Space
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """Raw spaces and the pairs that a method may learn from. Test data is never here."""
+
+    source: Space
+    target: Space
+    train: Lexicon | None = None
+    validation: Lexicon | None = None
+
+    def pairs(self, device: torch.device, lexicon: Lexicon | None = None) -> ResolvedPairs:
+        """The rows of a lexicon, by default the training one. There is at least one pair."""
+        lexicon = self.train if lexicon is None else lexicon
+        if lexicon is None:
+            raise HalfwayError(
+                "This method needs a training dictionary. Give data.train, or use "
+                "aligner=self_learning, which needs none."
+            )
+        pairs = lexicon.resolve(self.source, self.target, device)
+        if not pairs:
+            raise HalfwayError(
+                f"No pair of {lexicon.name} has both words in {self.source.name} and "
+                f"{self.target.name}. Check that they are for these languages, source first."
+            )
+        return pairs
+
+
+class Aligner(nn.Module):
+    """Hyperparameters go in a keyword-only constructor. `fit` leaves its inputs unchanged."""
+
+    # What the experiment checks before it fits.
+    dictionary_use = "required"  # or "optional", or "never": then data.train is not even read
+    needs_frequency_order = False
+    needs_equal_dimensions = False
+
+    def fit(self, data: TrainingData, context: FitContext | None = None) -> Alignment:
+        raise NotImplementedError
+
+    def enough_pairs(self, dimension: int) -> int:
+        """With fewer training pairs than this, the user is warned."""
+        return dimension
+
+
+class Refiner(nn.Module):
+    """Like an aligner, but `fit` returns `alignment.then(more steps)`."""
+
+    def fit(
+        self, alignment: Alignment, data: TrainingData, context: FitContext | None = None
+    ) -> Alignment:
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Methods that improve an alignment by appending steps to it."""

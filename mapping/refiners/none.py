@@ -1,0 +1,12 @@
+"""No refinement."""
+
+from halfway.mapping.alignment import Alignment
+from halfway.mapping.context import FitContext
+from halfway.mapping.methods import Refiner, TrainingData
+
+
+class NoRefiner(Refiner):
+    def fit(
+        self, alignment: Alignment, data: TrainingData, context: FitContext | None = None
+    ) -> Alignment:
+        return alignment.then({})

@@ -1,0 +1,58 @@
+"""Closed-form maps between paired rows. Solved in float64, returned in float32."""
+
+import torch
+from torch import Tensor
+
+from halfway.wordspace.errors import HalfwayError
+
+# Vectors are float32: a direction this much weaker than the strongest is rounding noise.
+RANK_TOLERANCE = 1e-6
+
+
+def polar(matrix: Tensor) -> Tensor:
+    """The nearest matrix with orthonormal rows or columns: UVᵀ for USVᵀ."""
+    left, _, right = torch.linalg.svd(matrix.double(), full_matrices=False)
+    return (left @ right).float()
+
+
+def procrustes(source: Tensor, target: Tensor) -> Tensor:
+    """The orthogonal W that minimises ‖source @ W − target‖: (n, d), (n, e) -> (d, e)."""
+    return polar(source.double().T @ target.double())
+
+
+def least_squares(source: Tensor, target: Tensor) -> Tensor:
+    """The smallest W that minimises ‖source @ W − target‖: (n, d), (n, e) -> (d, e)."""
+    source = source.double()
+    inverse = torch.linalg.pinv(source.T @ source, rtol=RANK_TOLERANCE**2, hermitian=True)
+    return (inverse @ (source.T @ target.double())).float()
+
+
+def whitened_maps(source: Tensor, target: Tensor, reweight: float = 0.5) -> tuple[Tensor, Tensor]:
+    """Whiten, rotate, re-weight and de-whiten both sides (Artetxe et al. 2018).
+
+    (n, d), (n, e) -> (d, m), (e, m) with m = min(d, e). The rows must span their spaces.
+    """
+    source, target = source.double(), target.double()
+    (whiten_source, restore_source), (whiten_target, restore_target) = map(_roots, (source, target))
+    left, strengths, right = torch.linalg.svd(
+        whiten_source @ (source.T @ target) @ whiten_target, full_matrices=False
+    )
+    weights = strengths**reweight
+
+    def side(whiten: Tensor, rotation: Tensor, restore: Tensor) -> Tensor:
+        return ((whiten @ rotation * weights) @ (rotation.T @ restore @ rotation)).float()
+
+    return side(whiten_source, left, restore_source), side(whiten_target, right.T, restore_target)
+
+
+def _roots(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """(AᵀA)^-½ and (AᵀA)^½."""
+    values, directions = torch.linalg.eigh(rows.T @ rows)
+    rank = int((values > values[-1] * RANK_TOLERANCE**2).sum())
+    if rank < len(values):
+        raise HalfwayError(
+            f"The {len(rows):,} pairs span only {rank} of {len(values)} dimensions, so they can't "
+            "be whitened. Give more pairs, or use aligner=procrustes or aligner=self_learning."
+        )
+    roots = values.sqrt()
+    return (directions / roots) @ directions.T, (directions * roots) @ directions.T

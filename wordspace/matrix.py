@@ -1,0 +1,62 @@
+"""Matrices that are read by rows, so that a large one never has to exist whole."""
+
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor
+
+BLOCK_VALUES = 1 << 21
+# Up to this many values (1 GiB) a mapped matrix is kept; above it, rows are mapped as they are read.
+EAGER_VALUES = 1 << 28
+
+
+class LazyMatrix:
+    """`function(base)` on `device`, for a row-wise function. Indexed like a tensor, by rows."""
+
+    def __init__(
+        self, base: "Matrix", function: Callable[[Tensor], Tensor], device: torch.device
+    ) -> None:
+        self.base = base
+        self.function = function
+        self.device = device
+        self.shape = torch.Size((len(base), self[:1].shape[1]))
+
+    def __len__(self) -> int:
+        return len(self.base)
+
+    @torch.no_grad()
+    def __getitem__(self, rows: slice | Tensor) -> Tensor:
+        return self.function(take(self.base, rows, self.device))
+
+
+Matrix = Tensor | LazyMatrix
+
+
+def take(matrix: Matrix, rows: slice | Tensor, device: torch.device) -> Tensor:
+    """Some rows on `device`, wherever the matrix and the indices are."""
+    if isinstance(rows, Tensor):
+        rows = rows.to(matrix.device)
+    return matrix[rows].to(device)
+
+
+def blocks(matrix: Matrix, device: torch.device, size: int | None = None) -> Iterator[Tensor]:
+    size = size or max(1, BLOCK_VALUES // matrix.shape[1])
+    for start in range(0, len(matrix), size):
+        yield take(matrix, slice(start, start + size), device)
+
+
+def materialize(matrix: Matrix) -> Tensor:
+    if isinstance(matrix, Tensor):
+        return matrix
+    whole = torch.empty(matrix.shape, dtype=torch.float32, device=matrix.device)
+    start = 0
+    for block in blocks(matrix, matrix.device):
+        whole[start : start + len(block)] = block
+        start += len(block)
+    return whole
+
+
+def map_rows(matrix: Matrix, function: Callable[[Tensor], Tensor], device: torch.device) -> Matrix:
+    """`function(matrix)` on `device`: a tensor if that is small enough to keep, else lazy."""
+    lazy = LazyMatrix(matrix, function, device)
+    return materialize(lazy) if lazy.shape.numel() <= EAGER_VALUES else lazy

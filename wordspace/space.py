@@ -1,0 +1,76 @@
+"""An embedding space: words and their vectors."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from halfway.wordspace.errors import HalfwayError
+from halfway.wordspace.matrix import LazyMatrix, Matrix, blocks, map_rows, materialize, take
+from halfway.wordspace.vocabulary import Vocabulary
+
+
+class Space:
+    """A name, words and an (n, d) float32 matrix, most frequent word first.
+
+    The matrix may be on the host, memory-mapped or lazily mapped: `rows` and `blocks` bring parts
+    of it to a device. Nothing changes a space in place.
+    """
+
+    def __init__(self, name: str, words: Sequence[str], vectors: Any) -> None:
+        self.name = name
+        self.words = tuple(words)
+        self.matrix: Matrix = vectors if isinstance(vectors, LazyMatrix) else _as_tensor(vectors)
+        shape = tuple(self.matrix.shape)
+        if len(shape) != 2 or shape[0] != len(self.words) or 0 in shape:
+            raise HalfwayError(
+                f"{name} has {len(self.words):,} words and vectors of shape {shape}. "
+                "Give a matrix with one row for each word."
+            )
+        self.vocabulary = Vocabulary(self.words)
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __repr__(self) -> str:
+        return f"Space({self.name!r}, {len(self):,} words, {self.dimension} dimensions)"
+
+    @property
+    def dimension(self) -> int:
+        return self.matrix.shape[1]
+
+    @property
+    def vectors(self) -> Tensor:
+        """The whole matrix. For a large space prefer `rows` or `blocks`."""
+        return materialize(self.matrix)
+
+    def rows(self, indices: slice | Tensor, device: torch.device) -> Tensor:
+        return take(self.matrix, indices, device)
+
+    def blocks(self, device: torch.device, size: int | None = None) -> Iterator[Tensor]:
+        return blocks(self.matrix, device, size)
+
+    def head(self, count: int | None) -> "Space":
+        """The most frequent words."""
+        if count is None or count >= len(self):
+            return self
+        return Space(self.name, self.words[:count], self.matrix[:count])
+
+    def map(
+        self, function: Callable[[Tensor], Tensor], device: torch.device, *, lazy: bool = False
+    ) -> "Space":
+        """The same words with `function` applied to each row, on `device`.
+
+        A large space, or any with `lazy`, maps its rows only when they are read.
+        """
+        mapped = copy.copy(self)
+        mapped.matrix = (LazyMatrix if lazy else map_rows)(self.matrix, function, device)
+        return mapped
+
+
+def _as_tensor(vectors: Any) -> Tensor:
+    if isinstance(vectors, Tensor):
+        return vectors.detach().float()
+    return torch.as_tensor(vectors, dtype=torch.float32, device="cpu")
