@@ -1,5 +1,6 @@
 """What every aligner and refiner is, and what it is given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -20,6 +21,8 @@ class TrainingData:
     target: Space
     train: Lexicon | None = None
     validation: Lexicon | None = None
+    # For a refiner's cross-validation: the same aligner, fitted on other training pairs.
+    refit: Callable[[Lexicon], Alignment] | None = None
 
     def pairs(self, device: torch.device, lexicon: Lexicon | None = None) -> ResolvedPairs:
         """The rows of a lexicon, by default the training one. There is at least one pair."""
@@ -45,6 +48,7 @@ class Aligner(nn.Module):
     dictionary_use = "required"  # or "optional", or "never": then data.train is not even read
     needs_frequency_order = False
     needs_equal_dimensions = False
+    refits_cheaply = False  # if so, refiners are given `TrainingData.refit`
 
     def fit(self, data: TrainingData, context: FitContext | None = None) -> Alignment:
         raise NotImplementedError

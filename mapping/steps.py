@@ -75,7 +75,7 @@ class Linear(Step):
 
 
 class MLP(Step):
-    """A linear map plus one hidden layer: `vectors @ skip + relu(vectors @ inner + bias) @ outer`."""
+    """A linear map, `skip`, plus one hidden layer of ReLUs."""
 
     kind = "mlp"
 

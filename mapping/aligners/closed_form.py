@@ -12,6 +12,8 @@ from halfway.mapping.steps import Linear
 
 
 class ClosedFormAligner(Aligner):
+    refits_cheaply = True
+
     def __init__(self, *, normalize: Sequence[str]) -> None:
         super().__init__()
         self.normalize = expand(normalize)
