@@ -1,0 +1,122 @@
+"""Word analogies, `a` is to `b` as `c` is to `d`, by 3CosAdd and 3CosMul (Levy and Goldberg)."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from halfway.mapping.steps import unit
+from halfway.wordspace.analogy_files import Analogy
+from halfway.wordspace.errors import HalfwayError
+from halfway.wordspace.space import Space
+
+RULES = ("cos_add", "cos_mul")
+EPSILON = 0.001
+
+
+@dataclass(frozen=True)
+class AnalogyTest:
+    questions: Sequence[Analogy]
+    side: str
+    rows: Mapping[str, tuple[int, ...]]  # of each word: its vector's first, then other spellings
+
+    @property
+    def answerable(self) -> list[Analogy]:
+        return [q for q in self.questions if all(self.rows[word] for word in q.words)]
+
+    @property
+    def coverage(self) -> float:
+        return 100 * len(self.answerable) / len(self.questions)
+
+
+def make_analogy_test(
+    questions: Sequence[Analogy],
+    spaces: Mapping[str, Space],
+    case: str = "auto",
+    name: str = "the analogies",
+) -> AnalogyTest:
+    """On the side that can answer most; of equals, the one where the words are most frequent."""
+    words = list(dict.fromkeys(word for question in questions for word in question.words))
+    tests = []
+    for side, space in spaces.items():
+        rows = space.vocabulary.bind(words, case).answers
+        tests.append(AnalogyTest(questions, side, dict(zip(words, rows, strict=True))))
+    test = max(tests, key=lambda test: (len(test.answerable), -_rarity(test)))
+    if not test.answerable:
+        raise HalfwayError(
+            f"No question of {name} has all four words in the vectors ({' or '.join(spaces)}). "
+            "Check that the file is for this language."
+        )
+    return test
+
+
+def _rarity(test: AnalogyTest) -> float:
+    return sum(math.log1p(test.rows[word][0]) for q in test.answerable for word in q.words)
+
+
+@torch.no_grad()
+def answer_analogies(test: AnalogyTest, space: Space) -> dict[str, list[int]]:
+    """By rule, the row predicted for each answerable question; -1 if no word is left to predict.
+
+    Questions share their words, so each distinct word meets the vocabulary once. Both rules are
+    then a sum of three rows of that table: 3CosMul is one in logarithms.
+    """
+    device = space.matrix.device
+    triples = [question.words[:3] for question in test.answerable]
+    index = {word: i for i, word in enumerate(dict.fromkeys(w for t in triples for w in t))}
+    rows = torch.tensor([test.rows[word][0] for word in index], device=device)
+    vectors = unit(space.rows(rows, device))
+    terms = [(len(index) + index[a], index[b], index[c]) for a, b, c in triples]
+    bags = torch.tensor(terms, device=device)
+    # On a CPU the table must stay in the cache; a GPU wants few large launches.
+    size = 256 if device.type == "cpu" else max(256, (1 << 26) // len(triples))
+    own: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for word, i in index.items():
+        for row in test.rows[word]:
+            own[row // size] += [(i, row % size), (len(index) + i, row % size)]
+
+    best = torch.full((len(RULES), len(triples)), -math.inf, device=device)
+    answers = torch.full((len(RULES), len(triples)), -1, device=device)
+    for number, block in enumerate(space.blocks(device, size)):
+        for rule, table in enumerate(_term_tables(vectors @ unit(block).T)):
+            if number in own:  # a question's own words are never its answer
+                table[torch.tensor(own[number], device=device).unbind(1)] = -math.inf
+            scores = functional.embedding_bag(bags, table, mode="sum")
+            # A maximum is several times cheaper than its position, which few questions need.
+            highest = scores.amax(1)
+            better = (highest > best[rule]).nonzero()[:, 0]
+            best[rule, better] = highest[better]
+            answers[rule, better] = scores[better].argmax(1) + number * size
+    return dict(zip(RULES, answers.tolist(), strict=True))
+
+
+def _term_tables(cosines: Tensor) -> tuple[Tensor, Tensor]:
+    """By rule, what a word adds to a candidate's score as `b` or `c`, and below that as `a`."""
+    shifted = ((cosines + 1) / 2).clamp_(min=0)
+    return torch.cat([cosines, -cosines]), torch.cat([shifted.log(), -(shifted + EPSILON).log()])
+
+
+def score_analogies(test: AnalogyTest, answers: Mapping[str, Sequence[int]]) -> dict[str, float]:
+    """Accuracy over the answerable questions, over all (`_all`), and in each category.
+
+    `unseen_words` counts every occurrence of an unknown word, as Akhtar et al. do.
+    """
+    answerable = test.answerable
+    unseen = [word for q in test.questions for word in q.words if not test.rows[word]]
+    figures = {"coverage": test.coverage, "unseen_words": len(unseen)}
+    figures["unseen_distinct_words"] = len(set(unseen))
+    for rule, rows in answers.items():
+        hits = [row in test.rows[q.words[3]] for q, row in zip(answerable, rows, strict=True)]
+        figures[rule] = 100 * sum(hits) / len(hits)
+        figures[f"{rule}_all"] = 100 * sum(hits) / len(test.questions)
+        by_category = defaultdict(list)
+        for question, hit in zip(answerable, hits, strict=True):
+            if question.category:
+                by_category[question.category].append(hit)
+        for category, part in by_category.items():
+            figures[f"{category}/{rule}"] = 100 * sum(part) / len(part)
+    return figures

@@ -1,0 +1,96 @@
+"""Word similarity: how well cosines follow people's scores, in one language or across two."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+
+from halfway.mapping.steps import unit
+from halfway.wordspace.errors import HalfwayError, warn
+from halfway.wordspace.lexicon import Lexicon, ResolvedPairs
+from halfway.wordspace.space import Space
+
+FEWEST_PAIRS = 3  # any two points lie on a line
+
+
+@dataclass(frozen=True)
+class SimilarityTest:
+    """Scored pairs, the side that each column belongs to, and the pairs that those sides know."""
+
+    lexicon: Lexicon
+    sides: tuple[str, str]
+    known: ResolvedPairs
+
+    @property
+    def coverage(self) -> float:
+        return 100 * len(self.known) / len(self.lexicon)
+
+
+def make_similarity_test(
+    lexicon: Lexicon, spaces: Mapping[str, Space], sides: tuple[str, str] | None = None
+) -> SimilarityTest:
+    """Without `sides`, those that know most pairs; of equals, where they are most frequent."""
+    if lexicon.scores is None:
+        raise HalfwayError(f"{lexicon.name} has no scores. Give lines of `word word score`.")
+    across = [(left, right) for left in spaces for right in spaces if left != right]
+    choices = [sides] if sides else [(side, side) for side in spaces] + across
+    tests = [
+        SimilarityTest(lexicon, (left, right), lexicon.resolve(spaces[left], spaces[right]))
+        for left, right in choices
+    ]
+    test = max(tests, key=lambda test: (len(test.known), -_rarity(test.known)))
+    if len(test.known) < FEWEST_PAIRS:
+        raise HalfwayError(
+            f"Only {len(test.known)} of the {len(lexicon):,} pairs of {lexicon.name} have both "
+            f"words in the vectors ({' and '.join(test.sides)}), too few for a correlation. "
+            "Check that the file is for these languages."
+        )
+    if len({lexicon.scores[position] for position in test.known.kept}) == 1:
+        raise HalfwayError(
+            f"The known pairs of {lexicon.name} all have the same score, so there is nothing to "
+            "correlate. Check that its third column holds the scores."
+        )
+    return test
+
+
+def _rarity(pairs: ResolvedPairs) -> float:
+    # Large vocabularies hold many foreign words, but far down the list.
+    return sum(math.log1p(row) for row in pairs.source.tolist() + pairs.target.tolist())
+
+
+def cosines(test: SimilarityTest, spaces: Mapping[str, Space]) -> list[float]:
+    """The cosine of each known pair, in spaces with the words that the test was made for."""
+    left, right = (spaces[side] for side in test.sides)
+    device = left.matrix.device
+    first = unit(left.rows(test.known.source, device).double())
+    second = unit(right.rows(test.known.target, device).double())
+    # Rounded so that the pairs of a word with itself tie, whatever the map did to the last bit.
+    return torch.round((first * second).sum(1), decimals=12).tolist()
+
+
+def score_similarity(
+    test: SimilarityTest, spaces: Mapping[str, Space], unknown: float | None = None
+) -> dict[str, float]:
+    """Pearson, Spearman and coverage, times 100.
+
+    A pair with an unknown word is left out, or given the cosine `unknown` (Meemi's script: 0.5).
+    """
+    from scipy import stats  # slow to import, and most runs have no similarity set
+
+    assert test.lexicon.scores is not None
+    found = dict(zip(test.known.kept, cosines(test, spaces), strict=True))
+    if not all(map(math.isfinite, found.values())) or len(set(found.values())) == 1:
+        warn(
+            f"{test.lexicon.name} has no correlation: the cosines of its pairs are all equal or "
+            "not numbers. Check the vectors and the map."
+        )
+        return {"coverage": test.coverage}
+    positions = test.known.kept if unknown is None else range(len(test.lexicon))
+    ours = [found.get(position, unknown) for position in positions]
+    gold = [test.lexicon.scores[position] for position in positions]
+    return {
+        "pearson": 100 * float(stats.pearsonr(ours, gold).statistic),
+        "spearman": 100 * float(stats.spearmanr(ours, gold).statistic),
+        "coverage": test.coverage,
+    }
