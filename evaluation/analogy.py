@@ -63,7 +63,8 @@ def answer_analogies(test: AnalogyTest, space: Space) -> dict[str, list[int]]:
     """By rule, the row predicted for each answerable question; -1 if no word is left to predict.
 
     Questions share their words, so each distinct word meets the vocabulary once. Both rules are
-    then a sum of three rows of that table: 3CosMul is one in logarithms.
+    then a sum of three rows of that table: 3CosMul is one in logarithms. They share their (a, b)
+    too, which gives a cheap upper bound, so most questions skip most blocks of candidates.
     """
     device = space.matrix.device
     triples = [question.words[:3] for question in test.answerable]
@@ -72,6 +73,7 @@ def answer_analogies(test: AnalogyTest, space: Space) -> dict[str, list[int]]:
     vectors = unit(space.rows(rows, device))
     terms = [(len(index) + index[a], index[b], index[c]) for a, b, c in triples]
     bags = torch.tensor(terms, device=device)
+    relations, relation_of = bags[:, :2].unique(dim=0, return_inverse=True)
     # On a CPU the table must stay in the cache; a GPU wants few large launches.
     size = 256 if device.type == "cpu" else max(256, (1 << 26) // len(triples))
     own: dict[int, list[tuple[int, int]]] = defaultdict(list)
@@ -82,22 +84,35 @@ def answer_analogies(test: AnalogyTest, space: Space) -> dict[str, list[int]]:
     best = torch.full((len(RULES), len(triples)), -math.inf, device=device)
     answers = torch.full((len(RULES), len(triples)), -1, device=device)
     for number, block in enumerate(space.blocks(device, size)):
-        for rule, table in enumerate(_term_tables(vectors @ unit(block).T)):
+        for rule, table in enumerate(_term_tables(vectors, unit(block))):
             if number in own:  # a question's own words are never its answer
                 table[torch.tensor(own[number], device=device).unbind(1)] = -math.inf
-            scores = functional.embedding_bag(bags, table, mode="sum")
+            bound = _sums(relations, table).amax(1)[relation_of]
+            bound += table[: len(index)].amax(1)[bags[:, 2]]
+            hopeful = (bound > best[rule]).nonzero()[:, 0]
+            scores = _sums(bags[hopeful], table)
             # A maximum is several times cheaper than its position, which few questions need.
             highest = scores.amax(1)
-            better = (highest > best[rule]).nonzero()[:, 0]
-            best[rule, better] = highest[better]
-            answers[rule, better] = scores[better].argmax(1) + number * size
+            wins = (highest > best[rule, hopeful]).nonzero()[:, 0]
+            best[rule, hopeful[wins]] = highest[wins]
+            answers[rule, hopeful[wins]] = scores[wins].argmax(1) + number * size
     return dict(zip(RULES, answers.tolist(), strict=True))
 
 
-def _term_tables(cosines: Tensor) -> tuple[Tensor, Tensor]:
+def _sums(bags: Tensor, table: Tensor) -> Tensor:
+    return functional.embedding_bag(bags, table, mode="sum")
+
+
+def _term_tables(words: Tensor, candidates: Tensor) -> Tensor:
     """By rule, what a word adds to a candidate's score as `b` or `c`, and below that as `a`."""
-    shifted = ((cosines + 1) / 2).clamp_(min=0)
-    return torch.cat([cosines, -cosines]), torch.cat([shifted.log(), -(shifted + EPSILON).log()])
+    tables = words.new_empty(len(RULES), 2, len(words), len(candidates))
+    (cosines, negated), (logs, negated_logs) = tables
+    torch.mm(words, candidates.T, out=cosines)
+    torch.neg(cosines, out=negated)
+    # 1 + cosine is twice the rule's shifted cosine: the same factor for every candidate.
+    torch.add(cosines, 1 + 2 * EPSILON, out=negated_logs).log_().neg_()
+    torch.add(cosines, 1, out=logs).clamp_(min=0).log_()
+    return tables.flatten(1, 2)
 
 
 def score_analogies(test: AnalogyTest, answers: Mapping[str, Sequence[int]]) -> dict[str, float]:

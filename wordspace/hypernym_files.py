@@ -5,24 +5,13 @@ from pathlib import Path
 
 from halfway.wordspace.atomic import write_text
 from halfway.wordspace.errors import HalfwayError
-
-
-def read_lines(path: Path) -> list[str]:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            return [line.rstrip("\n") for line in file]
-    except UnicodeDecodeError:
-        raise HalfwayError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+from halfway.wordspace.tables import read_rows
 
 
 def read_lists(path: Path) -> list[list[str]]:
     """The entries of each line. An empty line inside the file keeps its place."""
-    lists = [[e.strip() for e in line.split("\t") if e.strip()] for line in read_lines(path)]
-    while lists and not lists[-1]:
-        lists.pop()
-    if not lists:
-        raise HalfwayError(f"{path} is empty. Give a file with one term on each line.")
-    return lists
+    lines = {row.line: row.cells for row in read_rows(path, separator="\t")}
+    return [list(filter(None, lines.get(number, []))) for number in range(1, max(lines) + 1)]
 
 
 def read_hypernyms(terms: Path, gold: Path) -> list[tuple[str, list[str]]]:

@@ -12,6 +12,7 @@ from halfway.retrieval.retriever import Retriever
 from halfway.wordspace import hypernym_files
 from halfway.wordspace.analogy_files import read_analogies
 from halfway.wordspace.errors import HalfwayError, require_choice, require_number, warn
+from halfway.wordspace.lexicon_files import read_lexicon
 from halfway.wordspace.space import Space
 
 SIDES = ("source", "target")
@@ -162,8 +163,6 @@ def _name(path: Path) -> str:
 def _load_similarity(
     name: str, path: Path, sides: Any, spaces: dict[str, Space], case: str, unknown: float | None
 ) -> Task:
-    from halfway.wordspace.lexicon_files import read_lexicon
-
     if sides is not None:
         sides = (sides, sides) if isinstance(sides, str) else sides
         if not isinstance(sides, list | tuple) or len(sides) != 2:

@@ -1,0 +1,29 @@
+"""Download the vectors and dictionaries of language pairs into the cache, for use offline."""
+
+from argparse import ArgumentParser, Namespace
+
+from halfway.wordspace.errors import HalfwayError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("pairs", nargs="+", metavar="PAIR", help="such as en-de")
+    parser.add_argument(
+        "--vectors", choices=("wiki", "crawl"), help="fastText's, from Wikipedia or Common Crawl"
+    )
+    parser.add_argument(
+        "--dictionaries",
+        choices=("muse", "xling", "meemi"),
+        help="for training and testing; meemi also brings the paper's other test sets",
+    )
+
+
+def run(arguments: Namespace) -> None:
+    from halfway.wordspace import datasets
+
+    if not (arguments.vectors or arguments.dictionaries):
+        raise HalfwayError("Say what to fetch: --vectors, --dictionaries or both.")
+    for pair in arguments.pairs:
+        paths = list(datasets.named_files(pair, arguments.vectors, arguments.dictionaries).values())
+        if arguments.dictionaries == "meemi":
+            paths += map(datasets.fetch_meemi_file, datasets.meemi_files(*datasets.languages(pair)))
+        print(*dict.fromkeys(paths), sep="\n")

@@ -1,0 +1,1 @@
+"""Papers' experiments: a grid of runs, and its table beside the published one."""

@@ -1,0 +1,100 @@
+"""Our figures beside published ones, as Markdown or LaTeX."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import resources
+
+from tabulate import tabulate
+
+SUFFIXES = {"markdown": ".md", "latex": ".tex"}
+MISSING = "-"
+LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # or it would be read as an option of the line break before it
+}
+
+Figures = dict[str, dict[str, float]]  # by row, then by column
+
+
+@dataclass
+class Comparison:
+    """Rows are what was measured and columns are systems. The two sets of figures never mix."""
+
+    title: str
+    ours: Figures
+    published: Figures
+    notes: list[str] = field(default_factory=list)
+    digits: int = 1
+
+    def render(self, format: str = "markdown") -> str:
+        """Each system's column, followed by the paper's where it has one."""
+        escape = escape_latex if format == "latex" else escape_markdown
+        headers, rows = self._cells()
+        body = tabulate(
+            [[escape(cell) for cell in row] for row in rows],
+            [escape(header) for header in headers],
+            tablefmt="latex_raw" if format == "latex" else "pipe",
+            disable_numparse=True,
+            colalign=["left"] + ["right"] * (len(headers) - 1),
+        )
+        title, notes = escape(self.title), [escape(note) for note in self.notes]
+        if format == "latex":
+            lines = [r"\begin{table*}", r"\centering\footnotesize", body]
+            caption = rf"\caption{{{' '.join([f'{title}.', *notes])}}}"
+            return "\n".join([*lines, caption, r"\end{table*}"]) + "\n"
+        return "\n\n".join([f"**{title}**", body, *notes]) + "\n"
+
+    def _cells(self) -> tuple[list[str], list[list[str]]]:
+        ours, published = _systems(self.ours), _systems(self.published)
+        columns = []
+        for system in dict.fromkeys(ours + published):
+            if system in ours:
+                columns.append((system, system, self.ours))
+            if system in published:
+                header = "(paper)" if system in ours else f"{system} (paper)"
+                columns.append((header, system, self.published))
+        rows = [
+            [row] + [self._cell(figures.get(row, {}).get(system)) for _, system, figures in columns]
+            for row in self.published | self.ours
+        ]
+        return [""] + [header for header, _, _ in columns], rows
+
+    def _cell(self, figure: float | None) -> str:
+        if figure is None:
+            return MISSING
+        return str(figure) if isinstance(figure, int) else f"{figure:.{self.digits}f}"
+
+
+def _systems(figures: Figures) -> list[str]:
+    return list(dict.fromkeys(system for row in figures.values() for system in row))
+
+
+def read_published(name: str) -> Figures:
+    """`configs/experiment/NAME.tsv`: `#` comments, a line of systems, then a line for each row."""
+    text = (resources.files("halfway.configs") / "experiment" / f"{name}.tsv").read_text("utf-8")
+    lines = (line for line in text.splitlines() if not line.startswith("#"))
+    (_, *systems), *rows = csv.reader(lines, delimiter="\t")
+    return {row: _figures(systems, cells) for row, *cells in rows}
+
+
+def _figures(systems: Sequence[str], cells: Sequence[str]) -> dict[str, float]:
+    return {
+        system: int(cell) if cell.isdigit() else float(cell)
+        for system, cell in zip(systems, cells, strict=True)
+        if cell != MISSING
+    }
+
+
+def escape_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(text.split()))
+
+
+def escape_latex(text: str) -> str:
+    return "".join(LATEX.get(character, character) for character in " ".join(text.split()))

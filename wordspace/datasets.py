@@ -1,0 +1,154 @@
+"""Vectors, dictionaries and test sets by name, at their owners' addresses."""
+
+import re
+from collections.abc import Collection
+from itertools import combinations, permutations
+from pathlib import Path
+
+from halfway.wordspace.downloads import download
+from halfway.wordspace.errors import HalfwayError, require_choice
+from halfway.wordspace.lexicon_files import read_lexicon, write_lexicon
+
+FACEBOOK = "https://dl.fbaipublicfiles.com"
+# At fixed commits, so that a name always means the same file.
+GITHUB = "https://raw.githubusercontent.com"
+XLING = f"{GITHUB}/codogogo/xling-eval/008a643439707ff64a95e282cc10613124dffce1/bli_datasets"
+MEEMI = f"{GITHUB}/y3ro/meemi/8677e9b36d08891960e3a97b0559ec857fd75202/experiments"
+
+ROLES = ("source", "target", "train", "test")
+VECTORS = {"wiki": "vectors-wiki/wiki.{}.vec", "crawl": "vectors-crawl/cc.{}.300.vec.gz"}
+MUSE_LANGUAGES = (
+    "af ar bg bn bs ca cs da de el en es et fa fi fr he hi hr hu id it ja ko lt lv mk ms nl no pl "
+    "pt ro ru sk sl sq sv ta th tl tr uk vi zh"
+)
+# The directions that each collection is published in.
+PAIRS = {
+    "muse": [
+        *(pair for other in MUSE_LANGUAGES.split() for pair in (("en", other), (other, "en"))),
+        *permutations(("de", "es", "fr", "it", "pt"), 2),
+    ],
+    "xling": list(combinations(("en", "de", "tr", "fi", "hr", "ru", "it", "fr"), 2)),
+    "meemi": [("en", other) for other in ("es", "it", "de", "fi")],
+}
+
+LANGUAGE_NAMES = {
+    "en": "english",
+    "es": "spanish",
+    "it": "italian",
+    "de": "german",
+    "fi": "finnish",
+}
+SUBTASKS = {"en": "1A.english", "it": "1B.italian", "es": "1C.spanish"}
+
+
+def languages(pair: str) -> tuple[str, str]:
+    if not (found := re.fullmatch(r"([a-z_]+)-([a-z_]+)", str(pair).lower())):
+        raise HalfwayError(f"{pair!r} is not a language pair. Give two codes, such as en-de.")
+    return found[1], found[2]
+
+
+def named_files(
+    pair: str, vectors: str | None, dictionaries: str | None, roles: Collection[str] = ROLES
+) -> dict[str, Path]:
+    """The local files for some of `source`, `target`, `train` and `test`; no others are fetched."""
+    sides = dict(zip(ROLES[:2], languages(pair), strict=True))
+    if vectors is not None:
+        require_choice("data.vectors", vectors, VECTORS)
+    files = {}
+    if dictionaries is not None:  # first, so that a wrong pair shows before gigabytes arrive
+        files |= {r: fetch_dictionary(pair, dictionaries, r) for r in ROLES[2:] if r in roles}
+    if vectors is not None:
+        files |= {r: fetch_vectors(code, vectors) for r, code in sides.items() if r in roles}
+    return files
+
+
+def fetch_vectors(language: str, kind: str) -> Path:
+    """fastText's vectors, from Wikipedia (`wiki`) or Common Crawl (`crawl`)."""
+    require_choice("data.vectors", kind, VECTORS)
+    path = VECTORS[kind].format(language)
+    return download(f"{FACEBOOK}/fasttext/{path}", f"fasttext/{Path(path).name}")
+
+
+def fetch_dictionary(pair: str, kind: str, split: str) -> Path:
+    """A pair that is published only the other way round gets that file with its columns swapped."""
+    require_choice("data.dictionaries", kind, PAIRS)
+    require_choice("split", split, ROLES[2:])
+    source, target = languages(pair)
+    if (source, target) in PAIRS[kind]:
+        return _fetch_published(f"{source}-{target}", kind, split)
+    if (target, source) not in PAIRS[kind]:
+        partners = sorted({code for known in PAIRS[kind] if source in known for code in known})
+        codes = partners or sorted({code for known in PAIRS[kind] for code in known})
+        raise HalfwayError(
+            f"The {kind} dictionaries have no {pair}. They "
+            f"{f'pair {source} with' if partners else 'cover'} "
+            f"{', '.join(code for code in codes if code != source)}. Choose other dictionaries, "
+            "or give data.train and data.test."
+        )
+    published = _fetch_published(f"{target}-{source}", kind, split)
+    path = published.with_name(f"{source}-{target}.{split}.reversed.tsv")
+    if not path.exists():
+        write_lexicon(read_lexicon(published).reversed(), path)
+    return path
+
+
+def _fetch_published(pair: str, kind: str, split: str) -> Path:
+    if kind == "meemi":
+        return fetch_meemi_file(f"{pair}.{split}.txt")
+    if kind == "muse":
+        name = f"{pair}.{'0-5000' if split == 'train' else '5000-6500'}.txt"
+        return download(f"{FACEBOOK}/arrival/dictionaries/{name}", f"muse/{name}")
+    name = f"yacle.{split}.freq.{'5k' if split == 'train' else '2k'}.{pair}.tsv"
+    return download(f"{XLING}/{pair}/{name}", f"xling/{name}")
+
+
+def meemi_files(*codes: str) -> dict[str, str]:
+    """The Meemi paper's data within some languages: our name, and its place in their repository."""
+    files = {}
+    for code in (code for code in LANGUAGE_NAMES if code in codes):
+        files |= _monolingual_files(code)
+        if code != "en" and "en" in codes:
+            files |= _bilingual_files(code)
+    return files
+
+
+def fetch_meemi_file(name: str) -> Path:
+    return download(f"{MEEMI}/{meemi_files(*LANGUAGE_NAMES)[name]}", f"meemi/{name}")
+
+
+def _monolingual_files(code: str) -> dict[str, str]:
+    language, task = LANGUAGE_NAMES[code], SUBTASKS.get(code)
+    similarity = (
+        ("semeval17", "en es it de", f"SemEval2018-subtask1-monolingual/{language}.txt"),
+        ("ws353", "en it de", f"WS353-monolingual/WS353-{language}-sim.txt"),
+        ("simlex999", "en", "SimLex/simlex-999_english.txt"),
+        ("rg65", "en es de", f"rg65-monolingual/rg65_{language}.txt"),
+    )
+    files = {
+        f"{name}.{code}.txt": f"word_similarity/data/{path}"
+        for name, codes, path in similarity
+        if code in codes.split()
+    }
+    if task:
+        split = "training" if code == "en" else "test"
+        paths = [f"{split}/{part}/{task}.{split}.{part}.txt" for part in ("data", "gold")]
+        if code != "en":
+            paths += [f"vocabulary/{task}.vocabulary.txt", f"utils/{language}_train.tsv"]
+        files |= {Path(path).name: f"hypernym_discovery/SemEval2018-Task9/{path}" for path in paths}
+    return files
+
+
+def _bilingual_files(code: str) -> dict[str, str]:
+    similarity = (
+        ("semeval17", "es it de", f"SemEval2018-subtask2-crosslingual/en-{code}.txt"),
+        ("ws353", "it de", f"WS353-crosslingual/cross_en_{code}_MWS353.txt"),
+        ("rg65", "es de", f"rg65-crosslingual/rg65_EN-{code.upper()}.txt"),
+    )
+    return {
+        f"en-{code}.train.txt": f"dictionary_induction/data/en-{code}.train.shuf.txt",
+        f"en-{code}.test.txt": f"dictionary_induction/data/en-{code}.test.txt",
+    } | {
+        f"{name}.en-{code}.txt": f"word_similarity/data/{path}"
+        for name, codes, path in similarity
+        if code in codes.split()
+    }
