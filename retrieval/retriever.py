@@ -1,71 +1,87 @@
 """One exact top-k in bounded memory, with CSLS and the ranks of gold pairs on top."""
 
-from typing import NamedTuple
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from halfway.wordspace.matrix import Matrix, blocks, take
+from halfway.retrieval import csls
+from halfway.retrieval.budget import TileBudget, watched
+from halfway.retrieval.neighbors import Neighbors, empty_lists, unpack
+from halfway.retrieval.nominate import search_in_half
+from halfway.retrieval.scan import scan
+from halfway.retrieval.sides import Side
+from halfway.wordspace.errors import HalfwayError, require_choice, require_number
+from halfway.wordspace.matrix import Matrix, take
+
+__all__ = ["SCORINGS", "Neighbors", "Retriever"]
 
 SCORINGS = ("cosine", "csls")
-
-
-class Neighbors(NamedTuple):
-    """(queries, k) each, best first."""
-
-    scores: Tensor
-    indices: Tensor
+NEIGHBORHOOD = 10
 
 
 class Retriever:
-    """Scores are inner products, so they are cosines for rows of unit length.
+    """The torch back end, and the base of the others.
 
-    Everything is computed on the device of the queries. A k above the number of keys is cut to it.
+    Scores are inner products, so they are cosines for rows of unit length. They are those of an
+    exact float32 search, and of tied keys the earlier comes first. Everything is computed on the
+    device of the queries. A k above the number of keys is cut to it.
     """
 
-    @torch.no_grad()
+    def __init__(self) -> None:
+        self._budget = TileBudget()
+
+    def report(self) -> dict[str, float | str]:
+        """What a run records about its searches."""
+        return {"backend": "torch"}
+
     def top_k(self, queries: Matrix, keys: Matrix, k: int, bias: Tensor | None = None) -> Neighbors:
         """The k keys with the highest `query · key + bias[key]`, for each query."""
-        device, found = queries.device, []
-        for chunk in blocks(queries, device, 1024):
-            scores, indices, start = [], [], 0
-            for block in blocks(keys, device, 8192):
-                tile = chunk @ block.T
-                if bias is not None:
-                    tile += bias[start : start + len(block)]
-                best = tile.topk(min(k, len(block)))
-                scores.append(best.values)
-                indices.append(best.indices + start)
-                start += len(block)
-            best = torch.cat(scores, 1).topk(min(k, len(keys)))
-            found.append((best.values, torch.cat(indices, 1).gather(1, best.indices)))
-        return Neighbors(*(torch.cat(parts) for parts in zip(*found, strict=True)))
+        device = queries.device
+        if bias is not None:
+            bias = bias.detach().to(device, torch.float32)
+            if bias.shape != (len(keys),) or not bias.isfinite().all():
+                raise HalfwayError(f"The bias must be {len(keys):,} finite numbers, one a key.")
+        return self._neighbors(Side(queries, device), Side(keys, device, bias), k, both=False)[0]
 
     def top_k_both(self, source: Matrix, target: Matrix, k: int) -> tuple[Neighbors, Neighbors]:
         """Each source row's best targets, and each target row's best sources."""
-        return self.top_k(source, target, k), self.top_k(target, source, k)
+        sides = Side(source, source.device), Side(target, source.device)
+        forward, backward = self._neighbors(*sides, k, both=True)
+        return forward, backward
 
+    @torch.no_grad()
     def csls(
-        self, queries: Tensor, source: Matrix, target: Matrix, k: int, neighborhood: int = 10
+        self,
+        queries: Tensor,
+        source: Matrix,
+        target: Matrix,
+        k: int,
+        neighborhood: int = NEIGHBORHOOD,
     ) -> Neighbors:
         """The best targets of some mapped source vectors by 2cos(x, y) − r(x) − r(y)."""
-        own = self.top_k(queries, target, neighborhood).scores.mean(1, keepdim=True)
-        theirs = self.top_k(target, source, neighborhood).scores.mean(1)
-        best = self.top_k(queries, target, k, -theirs / 2)
-        return Neighbors(2 * best.scores - own, best.indices)
+        require_number("k", k, 1, whole=True)
+        require_number("neighborhood", neighborhood, 1, whole=True)
+        own = self.top_k(queries, target, neighborhood).scores.mean(1)
+        return _as_csls(self._by_density(queries, source, target, k, neighborhood), own)
 
     def csls_both(
-        self, source: Matrix, target: Matrix, k: int, neighborhood: int = 10
+        self, source: Matrix, target: Matrix, k: int, neighborhood: int = NEIGHBORHOOD
     ) -> tuple[Neighbors, Neighbors]:
         """`top_k_both` by CSLS: the search behind dictionary induction."""
-        left, right = (n.scores.mean(1) for n in self.top_k_both(source, target, neighborhood))
-        forward = self.top_k(source, target, k, -right / 2)
-        backward = self.top_k(target, source, k, -left / 2)
-        return (
-            Neighbors(2 * forward.scores - left[:, None], forward.indices),
-            Neighbors(2 * backward.scores - right[:, None], backward.indices),
+        require_number("k", k, 1, whole=True)
+        require_number("neighborhood", neighborhood, 1, whole=True)
+        near = self.top_k_both(source, target, neighborhood)
+        left, right = (found.scores.mean(1) for found in near)
+        forward, backward = self._neighbors(
+            Side(source, source.device, -left / 2, _floor(near[0], -right / 2, k)),
+            Side(target, source.device, -right / 2, _floor(near[1], -left / 2, k)),
+            k,
+            both=True,
         )
+        return _as_csls(forward, left), _as_csls(backward, right)
 
+    @torch.no_grad()
     def ranks(
         self,
         query_rows: Tensor,
@@ -80,10 +96,77 @@ class Retriever:
         `gold` is (queries, most answers), padded with -1. Ranks start at 1, and are `limit + 1`
         beyond the limit or with no gold target. Of tied targets the earlier ranks first.
         """
+        require_choice("scoring", scoring, SCORINGS)
+        require_number("limit", limit, 1, whole=True)
         queries = take(source, query_rows, query_rows.device)
+        gold = gold.to(queries.device)
         if scoring == "csls":
-            found = self.csls(queries, source, target, limit).indices
+            found = self._by_density(queries, source, target, limit, NEIGHBORHOOD, gold).indices
         else:
             found = self.top_k(queries, target, limit).indices
         hits = (found[:, :, None] == gold[:, None, :]).any(2)
         return torch.where(hits.any(1), hits.int().argmax(1) + 1, limit + 1), found[:, 0]
+
+    def _by_density(
+        self,
+        queries: Tensor,
+        source: Matrix,
+        target: Matrix,
+        k: int,
+        neighborhood: int,
+        gold: Tensor | None = None,
+    ) -> Neighbors:
+        """The top k by cos(x, y) − r(y)/2, which is the order of CSLS."""
+        if self._bounds_pay(len(queries), len(source), len(target), k):
+            search = csls.BoundedSearch(self.top_k, queries, source, target, neighborhood)
+            return search.best(k, gold)
+        sides = Side(target, queries.device), Side(source, queries.device)
+        density = self._neighbors(*sides, neighborhood, both=False)[0].scores.mean(1)
+        return self.top_k(queries, target, k, -density / 2)
+
+    def _bounds_pay(self, queries: int, sources: int, targets: int, k: int) -> bool:
+        return sources * targets >= csls.WORTH_BOUNDING and 0 < queries * (k + 8) < targets
+
+    @torch.no_grad()
+    def _neighbors(self, queries: Side, keys: Side, k: int, both: bool) -> list[Neighbors]:
+        require_number("k", k, 1, whole=True)
+        shapes = tuple(queries.matrix.shape), tuple(keys.matrix.shape)
+        if len(shapes[0]) != 2 or shapes[0][1:] != shapes[1][1:]:
+            raise HalfwayError(
+                f"Can't search vectors of shape {shapes[1]} for neighbours of shape {shapes[0]}. "
+                "Give two matrices of the same dimension: map both spaces first."
+            )
+        if not (len(queries) and len(keys)):
+            sizes = [(len(queries), min(k, len(keys))), (len(keys), min(k, len(queries)))]
+            return [unpack(empty_lists(*size, queries.device)) for size in sizes[: 1 + both]]
+
+        def attempt(tile_values: int) -> list[Tensor]:
+            with watched(len(queries), len(keys)) as advance:
+                return self._search(queries, keys, k, both, tile_values, advance)
+
+        with torch.autocast(queries.device.type, enabled=False):
+            return [unpack(packed) for packed in self._budget.run(attempt, queries.device)]
+
+    def _search(
+        self,
+        queries: Side,
+        keys: Side,
+        k: int,
+        both: bool,
+        tile_values: int,
+        advance: Callable[[int], object],
+    ) -> list[Tensor]:
+        """What a back end replaces: the packed top-k of the queries and, if `both`, of the keys."""
+        search = search_in_half if queries.device.type == "cuda" else scan
+        return search(queries, keys, k, both, tile_values, advance)
+
+
+def _floor(near: Neighbors, bias: Tensor, k: int) -> Tensor | None:
+    """The k-th best biased score among the neighbours already found."""
+    if k > near.scores.shape[1]:
+        return None
+    return (near.scores + bias[near.indices]).topk(k).values[:, -1]
+
+
+def _as_csls(found: Neighbors, own_density: Tensor) -> Neighbors:
+    return Neighbors(2 * found.scores - own_density[:, None], found.indices)

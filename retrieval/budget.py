@@ -1,0 +1,86 @@
+"""What a search may spend: memory for its tiles, and the user's patience."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import psutil
+import torch
+
+from halfway.wordspace.errors import HalfwayError
+from halfway.wordspace.progress import progress
+
+# On a CPU a tile should stay in the cache. On CUDA larger is faster, until it fills the device.
+MOST_VALUES = {"cpu": 1 << 21, "cuda": 1 << 30}
+FEWEST_VALUES = 1 << 12
+BYTES_A_VALUE = 16
+LONG_SECONDS = 180
+MEMORY_MESSAGES = ("out of memory", "can't allocate memory", "alloc fail", "ALLOC_FAILED")
+
+logger = logging.getLogger("halfway")
+Result = TypeVar("Result")
+
+
+def free_bytes(device: torch.device) -> int:
+    if device.type != "cuda":
+        return psutil.virtual_memory().available
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + cached
+
+
+class TileBudget:
+    """How many scores a tile may hold: it follows free memory, and shrinks when that runs out."""
+
+    def __init__(self) -> None:
+        self.limit = max(MOST_VALUES.values())
+
+    def run(self, search: Callable[[int], Result], device: torch.device) -> Result:
+        while True:
+            fitting = max(FEWEST_VALUES, free_bytes(device) // BYTES_A_VALUE)
+            values = min(self.limit, MOST_VALUES[device.type], fitting)
+            try:
+                return search(values)
+            except (RuntimeError, MemoryError) as error:
+                if not _is_out_of_memory(error):
+                    raise
+                if values <= FEWEST_VALUES:
+                    raise HalfwayError(
+                        f"The search ran out of memory on {device} even with its smallest tiles. "
+                        "Free some memory, or lower data.max_vocab."
+                    ) from error
+            # Only here has the failed attempt let go of its tensors.
+            self.limit = max(FEWEST_VALUES, values // 4)
+            logger.info("Out of memory on %s: searching again in smaller tiles.", device)
+            if device.type == "cuda":
+                torch.cuda.empty_cache()
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """Only torch's CUDA allocator has an exception of its own."""
+    typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
+    return typed or any(message in str(error) for message in MEMORY_MESSAGES)
+
+
+@contextmanager
+def watched(queries: int, keys: int) -> Iterator[Callable[[int], None]]:
+    """A progress bar over the scores. Its first seconds tell whether to announce a long search."""
+    total, done, start, announced = queries * keys, 0, time.monotonic(), False
+
+    def advance(scores: int) -> None:
+        nonlocal done, announced
+        bar.update(scores)
+        done += scores
+        elapsed = time.monotonic() - start
+        remaining = elapsed * (total - done) / done
+        if not announced and elapsed > LONG_SECONDS / 30 and remaining > LONG_SECONDS:
+            announced = True
+            logger.warning(
+                f"Searching {keys:,} words for the neighbours of {queries:,} will take about "
+                f"{remaining / 60:,.0f} minutes. Cheaper: a lower data.max_vocab, "
+                "eval.scoring=[cosine], a GPU, or the approximate retrieval=ivf."
+            )
+
+    with progress(None, "Searching", total=total, unit=" scores", unit_scale=True) as bar:
+        yield advance

@@ -1,0 +1,94 @@
+"""Fast, rough tiles of scores, with a proven bound on how far each is from the float32 score.
+
+For rows x, y and their rounded forms x', y':  |x·y − x'·y'| ≤ ‖x − x'‖‖y‖ + ‖x'‖‖y − y'‖.
+"""
+
+import functools
+import timeit
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from halfway.retrieval.sides import Block
+
+ROW_MULTIPLE = 32
+INT8_LEVELS = 127
+
+
+class Coded(NamedTuple):
+    """`values * scale` is near the block: `errors` holds each row's distance. Padded with zeros."""
+
+    values: Tensor
+    scale: float
+    errors: Tensor | None
+
+
+def pad_rows(values: Tensor, column_multiple: int = 1) -> Tensor:
+    padding = (0, -values.shape[1] % column_multiple, 0, -len(values) % ROW_MULTIPLE)
+    return torch.nn.functional.pad(values, padding) if any(padding) else values
+
+
+def code_float32(block: Block) -> Coded:
+    return Coded(pad_rows(block.vectors), 1.0, None)
+
+
+def code_int8(block: Block) -> Coded:
+    lowest, highest = torch.aminmax(block.vectors)
+    scale = max(-float(lowest), float(highest), 1e-15) / INT8_LEVELS
+    scaled = block.vectors / scale
+    rounded = scaled.round()
+    values = pad_rows(rounded.to(torch.int8), 16)
+    return Coded(values, scale, torch.linalg.vector_norm(scaled.sub_(rounded), dim=1) * scale)
+
+
+def float32_margin(queries: Block, keys: Block) -> Tensor:
+    """For each query, how far two float32 sums of the same score can be apart."""
+    rounding = (queries.vectors.shape[1] + 8) * 2.0**-23
+    biases = (queries.largest_bias + keys.largest_bias) * 2.0**-20
+    return queries.norms * (keys.longest * rounding) + (biases + 1e-35)
+
+
+def product_rounding(device: torch.device) -> float:
+    """The relative error that the user has allowed float32 products, as TF32 or bfloat16."""
+    backend = torch.backends.cuda if device.type == "cuda" else torch.backends.mkldnn
+    precision = getattr(getattr(backend, "matmul", None), "fp32_precision", None)  # torch 2.9
+    exact = (precision or torch.get_float32_matmul_precision()) in ("none", "ieee", "highest")
+    return 0.0 if exact else 2.0**-6
+
+
+def margin(queries: Block, coded_queries: Coded, keys: Block, coded_keys: Coded) -> Tensor:
+    """For each query, the most by which the tile can differ from `pair_scores`."""
+    total = float32_margin(queries, keys)
+    if coded_queries.errors is None or coded_keys.errors is None:
+        return total + queries.norms * (keys.longest * product_rounding(total.device))
+    own, theirs = coded_queries.errors, coded_keys.errors.max()
+    rounded_biases = 2 * coded_queries.scale * coded_keys.scale
+    return total + (own * (keys.longest + theirs) + queries.norms * theirs) * 1.001 + rounded_biases
+
+
+def _extreme_rows() -> Tensor:
+    signs = torch.arange(256 * 320, device="cpu").view(256, 320) ** 2 % 251 % 2 * 2 - 1
+    signs[0], signs[1] = 1, -1
+    return (signs * INT8_LEVELS).to(torch.int8)
+
+
+def int8_is_exact() -> bool:
+    """Without VNNI instructions, a CPU's sums of int8 products can saturate."""
+    rows = _extreme_rows()
+    try:
+        product = torch._int_mm(rows, rows.T)
+    except (RuntimeError, AttributeError):
+        return False
+    return torch.equal(product.double(), rows.double() @ rows.double().T)
+
+
+@functools.cache
+def int8_pays() -> bool:
+    """Whether int8 is exact and clearly faster here. The choice never changes a result."""
+    if not int8_is_exact():
+        return False
+    rows = _extreme_rows()
+    floats = rows.float()
+    int8 = min(timeit.repeat(lambda: torch._int_mm(rows, rows.T), number=1, repeat=8))
+    return 1.5 * int8 < min(timeit.repeat(lambda: floats @ floats.T, number=1, repeat=8))

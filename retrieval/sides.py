@@ -1,0 +1,121 @@
+"""The two sides of a search, read in blocks, and the float32 score that decides every result."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from halfway.wordspace.errors import HalfwayError
+from halfway.wordspace.matrix import LazyMatrix, Matrix, take
+
+LONGEST = 1e18  # no product of two such vectors overflows
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows of one side, in float32 on the device of the search."""
+
+    start: int
+    vectors: Tensor
+    bias: Tensor | None
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.start, self.start + len(self))
+
+    @cached_property
+    def norms(self) -> Tensor:
+        return torch.linalg.vector_norm(self.vectors, dim=1)
+
+    @cached_property
+    def longest(self) -> Tensor:
+        return self.norms.max()
+
+    @cached_property
+    def largest_bias(self) -> Tensor:
+        return self.vectors.new_zeros(()) if self.bias is None else self.bias.abs().max()
+
+    def require_finite(self) -> None:
+        if not self.longest < LONGEST:
+            row = self.start + int((~(self.norms < LONGEST)).nonzero()[0])
+            raise HalfwayError(
+                f"Can't search for neighbours: vector {row} holds NaN, infinity or huge values. "
+                "If a method is being fitted, it has diverged: lower its learning rate."
+            )
+
+
+@dataclass(frozen=True)
+class Side:
+    """`bias` is added to a row's score when it is a key.
+
+    `floor` is a score that k keys are known to reach when the row is a query.
+    """
+
+    matrix: Matrix
+    device: torch.device
+    bias: Tensor | None = None
+    floor: Tensor | None = None
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def read(self, rows: slice | Tensor) -> Tensor:
+        return take(self.matrix, rows, self.device).detach().float().contiguous()
+
+    def blocks(self, size: int, start: int = 0, stop: int | None = None) -> Iterator[Block]:
+        stop = len(self) if stop is None else min(stop, len(self))
+        for first in range(start, stop, size):
+            rows = slice(first, min(first + size, stop))
+            yield Block(first, self.read(rows), None if self.bias is None else self.bias[rows])
+
+
+def subset(matrix: Matrix, rows: Tensor, device: torch.device) -> Matrix:
+    """`matrix[rows]`, read only as it is needed."""
+    return LazyMatrix(rows, lambda some: take(matrix, some, device), device)
+
+
+def pair_scores(queries: Block, keys: Block, counts: Tensor, columns: Tensor) -> Tensor:
+    """The scores of query i with its next `counts[i]` keys in `columns`, as one flat tensor.
+
+    A matrix product rounds by position and tile size. Here each pair is summed on its own, so
+    equal vectors tie exactly, and no result depends on the tiles, threads or back end.
+    """
+    if queries.vectors.is_cuda:
+        scores = _gathered_products(queries.vectors, keys.vectors, counts, columns)
+    else:
+        scores = _sampled_products(queries.vectors, keys.vectors, counts, columns)
+    return scores if keys.bias is None else scores + keys.bias.index_select(0, columns)
+
+
+def _sampled_products(queries: Tensor, keys: Tensor, counts: Tensor, columns: Tensor) -> Tensor:
+    with warnings.catch_warnings(action="ignore"):  # "sparse CSR support is in beta"
+        pairs = torch.sparse_csr_tensor(
+            torch.cat([counts.new_zeros(1), counts.cumsum(0)]),
+            columns,
+            queries.new_zeros(len(columns)),
+            (len(queries), len(keys)),
+            device=queries.device,
+            check_invariants=False,
+        )
+    return torch.sparse.sampled_addmm(pairs, queries, keys.T, beta=0).values()
+
+
+def _gathered_products(queries: Tensor, keys: Tensor, counts: Tensor, columns: Tensor) -> Tensor:
+    rows = torch.repeat_interleave(counts, output_size=len(columns))
+    scores = queries.new_empty(len(columns))
+    step = max(1, (1 << 25) // queries.shape[1])
+    # CUDA sums a row in an order that depends on its alignment, so every row gets the same one.
+    padding = -queries.shape[1] % 4
+    for start in range(0, len(columns), step):
+        part = slice(start, start + step)
+        products = keys.index_select(0, columns[part]).mul_(queries.index_select(0, rows[part]))
+        if padding:
+            products = torch.nn.functional.pad(products, (0, padding))
+        scores[part] = products.sum(1)
+    return scores

@@ -1,0 +1,187 @@
+"""Every exact back end and screen against a float64 brute force."""
+
+import pytest
+import torch
+from torch.nn.functional import normalize
+
+from halfway.retrieval import csls, scan, screens
+from halfway.retrieval.nominate import search_in_half
+from halfway.retrieval.retriever import Retriever
+from halfway.wordspace.errors import HalfwayError
+from halfway.wordspace.matrix import LazyMatrix
+
+CPU = torch.device("cpu")
+
+
+class HalfOnCpu(Retriever):
+    """The CUDA path, on CPU tensors."""
+
+    def _search(self, *arguments):
+        return search_in_half(*arguments)
+
+
+@pytest.fixture(params=["float32", "int8", "half"])
+def retriever(request, monkeypatch):
+    """With tiles so small that every case takes several."""
+    if request.param == "int8" and not screens.int8_is_exact():
+        pytest.skip("int8 products saturate on this CPU")
+    monkeypatch.setattr(scan, "_suits_int8", lambda *_: request.param == "int8")
+    monkeypatch.setattr(scan, "RESCORING_COST", 0)
+    monkeypatch.setattr(csls, "WORTH_BOUNDING", 0)
+    retriever = HalfOnCpu() if request.param == "half" else Retriever()
+    retriever._budget.limit = 1 << 16
+    return retriever
+
+
+def cloud(rows, dimension=24, seed=0):
+    """Unit vectors in clusters of uneven spread, so that there are hubs."""
+    centers = torch.randn(12, dimension, generator=torch.Generator().manual_seed(99))
+    generator = torch.Generator().manual_seed(seed)
+    cluster = torch.randint(12, (rows,), generator=generator)
+    noise = torch.randn(rows, dimension, generator=generator)
+    return normalize(centers[cluster] + noise * (0.3 + cluster[:, None] / 8))
+
+
+def lattice(rows, seed):
+    """Small whole numbers: every product is exact, and most scores tie."""
+    return torch.randint(-2, 3, (rows, 5), generator=torch.Generator().manual_seed(seed)).float()
+
+
+def cosines(queries, keys):
+    return queries.double() @ keys.double().T
+
+
+def csls_scores(source, target, neighborhood=10):
+    scores = cosines(source, target)
+    left = scores.topk(min(neighborhood, len(target)), dim=1).values.mean(1, keepdim=True)
+    right = scores.topk(min(neighborhood, len(source)), dim=0).values.mean(0)
+    return 2 * scores - left - right
+
+
+def assert_best(found, scores, k, tolerance=2e-6):
+    """With no tolerance the indices must be those of a stable sort."""
+    values, indices = (part[:, :k] for part in scores.sort(descending=True, stable=True))
+    close = {"atol": tolerance, "rtol": 0}
+    torch.testing.assert_close(found.scores.double(), values, **close)
+    torch.testing.assert_close(scores.gather(1, found.indices), values, **close)
+    assert (found.indices.sort().values.diff() > 0).all()
+    assert tolerance or torch.equal(found.indices, indices)
+
+
+@pytest.mark.parametrize(
+    ("queries", "keys", "k"),
+    [(1, 1, 1), (3, 7, 20), (150, 1500, 1), (150, 1500, 10), (33, 700, 90), (4, 2500, 2100)],
+)
+def test_top_k_equals_brute_force(retriever, queries, keys, k):
+    queries, keys = cloud(queries), cloud(keys, seed=1)
+    assert_best(retriever.top_k(queries, keys, k), cosines(queries, keys), k)
+    bias = keys[:, 0] / 2 - 1.5
+    assert_best(retriever.top_k(queries, keys, k, bias), cosines(queries, keys) + bias, k)
+
+
+@pytest.mark.parametrize("k", [1, 7, 2100])
+def test_of_tied_keys_the_earlier_comes_first(retriever, k):
+    source, target = lattice(40, 0), lattice(2200, 1)
+    source[3] = 0
+    forward, backward = retriever.top_k_both(source, target, k)
+    assert_best(forward, cosines(source, target), k, tolerance=0)
+    assert_best(backward, cosines(target, source), k, tolerance=0)
+
+
+def test_copies_of_a_vector_tie_exactly(retriever):
+    keys = cloud(301, 37).repeat(4, 1)
+    found = retriever.top_k(keys[:50], keys, 4)
+    assert torch.equal(found.indices, torch.arange(50)[:, None] + 301 * torch.arange(4))
+
+
+def test_scores_closer_than_the_screen_can_tell(retriever):
+    queries, keys = (normalize(1 + cloud(rows, seed=rows) / 20) for rows in (60, 900))
+    assert_best(retriever.top_k(queries, keys, 5), cosines(queries, keys), 5, tolerance=4e-7)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_vectors_of_any_length(retriever, scale):
+    queries = cloud(40) * scale
+    keys = cloud(900, seed=1) * scale * torch.logspace(0, -3, 900)[:, None]
+    found = retriever.top_k(queries, keys, 5)
+    assert_best(found, cosines(queries, keys), 5, tolerance=1e-6 * scale**2)
+
+
+def test_results_are_the_same_bit_for_bit_whatever_the_path(retriever):
+    source, target = cloud(300), cloud(1100, seed=1)
+    plain = Retriever().top_k(target, source, 6)
+    assert all(map(torch.equal, retriever.top_k_both(source, target, 6)[1], plain))
+
+
+@pytest.mark.parametrize(
+    ("sources", "targets", "k"), [(700, 900, 1), (700, 900, 8), (500, 400, 25), (6, 4, 9)]
+)
+def test_csls_both(retriever, sources, targets, k):
+    source, target = cloud(sources), cloud(targets, seed=1)
+    forward, backward = retriever.csls_both(source, target, k)
+    assert_best(forward, csls_scores(source, target), k)
+    assert_best(backward, csls_scores(source, target).T, k)
+
+
+@pytest.mark.parametrize(
+    ("queries", "sources", "k", "neighborhood"),
+    [(1, 900, 10, 10), (30, 900, 1, 10), (30, 900, 30, 3), (3, 4, 5, 10), (2, 900, 2000, 10)],
+)
+def test_csls(retriever, monkeypatch, queries, sources, k, neighborhood):
+    monkeypatch.setattr(csls, "FIRST_CANDIDATES", 2)
+    monkeypatch.setattr(csls, "SAMPLE_WORDS", 1)
+    monkeypatch.setattr(csls, "NEAR_WORDS", 1)
+    source, target = cloud(sources), cloud(1300, seed=1)
+    found = retriever.csls(source[:queries], source, target, k, neighborhood)
+    assert_best(found, csls_scores(source, target, neighborhood)[:queries], k)
+
+
+@pytest.mark.parametrize("scoring", ["cosine", "csls"])
+def test_ranks_of_gold_targets(retriever, scoring):
+    source, target = cloud(800), cloud(700, seed=1).repeat(2, 1)
+    rows = torch.arange(0, 480, 8)
+    scores = (csls_scores if scoring == "csls" else cosines)(source, target)[rows]
+    order = scores[:, :700].repeat(1, 2).sort(descending=True, stable=True).indices
+    places = torch.arange(60) % 15
+    gold = torch.stack([order[:, 900], order[torch.arange(60), places], torch.full((60,), -1)], 1)
+    gold[0] = -1
+    expected = (places + 1).clamp(max=11)
+    expected[0] = 11
+    ranks, best = retriever.ranks(rows, gold, source, target, scoring)
+    assert torch.equal(ranks, expected)
+    assert torch.equal(best, order[:, 0])
+
+
+def test_lazy_rows_with_another_default_device(retriever):
+    source, target = cloud(500), cloud(700, seed=1)
+    lazy = [LazyMatrix(3 * matrix, normalize, CPU) for matrix in (source, target)]
+    with torch.device("meta"):
+        both = retriever.csls_both(*lazy, 3)
+        some = retriever.csls(source[:5], *lazy, 3)
+    assert_best(both[0], csls_scores(source, target), 3)
+    assert_best(some, csls_scores(source, target)[:5], 3)
+
+
+def test_parameters_doubles_and_autocast(retriever):
+    queries, keys = torch.nn.Parameter(cloud(20)), cloud(300, seed=1).double()
+    with torch.autocast("cpu"):
+        found = retriever.top_k(queries, keys, 3)
+    assert not found.scores.requires_grad
+    assert_best(found, cosines(queries.detach(), keys), 3)
+
+
+@pytest.mark.parametrize("value", [float("nan"), float("inf")])
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_bad_vector_is_named(retriever, side, value):
+    matrices = [cloud(100), cloud(900, seed=1)]
+    matrices[side][77, 3] = value
+    with pytest.raises(HalfwayError, match="vector 77 holds NaN"):
+        retriever.top_k(*matrices, 2)
+    with pytest.raises(HalfwayError, match="NaN"):
+        retriever.csls(matrices[0][:2], *matrices, 2)
+
+
+def test_no_queries_or_no_keys(retriever):
+    assert retriever.top_k(cloud(0), cloud(9), 3).indices.shape == (0, 3)
+    assert retriever.top_k(cloud(4), cloud(0), 3).indices.shape == (4, 0)
+    assert retriever.csls(cloud(0), cloud(30), cloud(30), 3).indices.shape == (0, 3)
