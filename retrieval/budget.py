@@ -21,6 +21,7 @@ MEMORY_MESSAGES = ("out of memory", "can't allocate memory", "alloc fail", "ALLO
 
 logger = logging.getLogger("halfway")
 Result = TypeVar("Result")
+Advance = Callable[[float], None]
 
 
 def free_bytes(device: torch.device) -> int:
@@ -64,11 +65,11 @@ def _is_out_of_memory(error: Exception) -> bool:
 
 
 @contextmanager
-def watched(queries: int, keys: int) -> Iterator[Callable[[int], None]]:
+def watched(queries: int, keys: int) -> Iterator[Advance]:
     """A progress bar over the scores. Its first seconds tell whether to announce a long search."""
-    total, done, start, announced = queries * keys, 0, time.monotonic(), False
+    total, done, start, announced = queries * keys, 0.0, time.monotonic(), False
 
-    def advance(scores: int) -> None:
+    def advance(scores: float) -> None:
         nonlocal done, announced
         bar.update(scores)
         done += scores

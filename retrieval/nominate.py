@@ -6,18 +6,18 @@ are searched again by `scan`. Shapes are fixed, so the host waits for the device
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from halfway.retrieval import screens
+from halfway.retrieval.budget import MOST_VALUES, Advance, watched
 from halfway.retrieval.neighbors import empty_lists, merge, pack, unpack
 from halfway.retrieval.scan import scan
-from halfway.retrieval.sides import LONGEST, Block, Side, pair_scores, subset
+from halfway.retrieval.sides import LONGEST, Block, Side, pair_scores
 
 HALF_ROUNDING = 2.0**-11
 GROUP = screens.ROW_MULTIPLE
@@ -28,6 +28,11 @@ class Nominees(NamedTuple):
 
     columns: Tensor
     ceiling: Tensor
+
+
+def nominees_for(k: int) -> int:
+    """Enough that the last is nearly always more than a margin below the k-th."""
+    return k + k // 2 + 12
 
 
 class Election:
@@ -58,10 +63,11 @@ class Election:
             for side in (self.queries, self.keys) if self.ceiling.isnan().any() else ():
                 for block in side.blocks(1 << 14):
                     block.require_finite()
-            matrix = subset(self.queries.matrix, rows, self.queries.device)
-            rest = replace(self.queries, matrix=matrix, bias=None, floor=None)
-            k = self.best.shape[1]
-            self.best[rows] = scan(rest, self.keys, k, False, tile_values, lambda _: None)[0]
+            rest, k = self.queries.only(rows), self.best.shape[1]
+            # Among many ties nearly every score is offered, which takes far more than a tile.
+            values = max(tile_values // 32, min(tile_values, MOST_VALUES["cpu"]))
+            with watched(len(rest), len(self.keys)) as advance:
+                self.best[rows] = scan(rest, self.keys, k, False, values, advance)[0]
         return self.best
 
 
@@ -71,12 +77,12 @@ def search_in_half(
     k: int,
     both: bool,
     tile_values: int,
-    advance: Callable[[int], object],
+    advance: Advance,
 ) -> list[Tensor]:
     """What `scan` returns, with the products on tensor cores."""
     forward = Election(queries, keys, k)
     backward = Election(keys, queries, k) if both else None
-    width = k + k // 2 + 12
+    width = nominees_for(k)
     most_rows = max(GROUP, tile_values // (8 * queries.matrix.shape[1]))
     columns = min(len(keys), most_rows, math.isqrt(tile_values) * (1 if both else 8))
     rows = max(GROUP, min(most_rows, tile_values // max(columns, 4 * GROUP * width)))
@@ -93,7 +99,7 @@ def search_in_half(
                     )
                 del tile
                 advance(len(block) * len(key_block))
-    return [election.finish(tile_values // 16) for election in (forward, backward) if election]
+    return [election.finish(tile_values) for election in (forward, backward) if election]
 
 
 def _scale(block: Block) -> Tensor:

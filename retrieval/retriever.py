@@ -1,12 +1,10 @@
 """One exact top-k in bounded memory, with CSLS and the ranks of gold pairs on top."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
 from halfway.retrieval import csls
-from halfway.retrieval.budget import TileBudget, watched
+from halfway.retrieval.budget import Advance, TileBudget, watched
 from halfway.retrieval.neighbors import Neighbors, empty_lists, unpack
 from halfway.retrieval.nominate import search_in_half
 from halfway.retrieval.scan import scan
@@ -118,11 +116,15 @@ class Retriever:
     ) -> Neighbors:
         """The top k by cos(x, y) − r(y)/2, which is the order of CSLS."""
         if self._bounds_pay(len(queries), len(source), len(target), k):
-            search = csls.BoundedSearch(self.top_k, queries, source, target, neighborhood)
+            search = csls.BoundedSearch(self._exact().top_k, queries, source, target, neighborhood)
             return search.best(k, gold)
         sides = Side(target, queries.device), Side(source, queries.device)
         density = self._neighbors(*sides, neighborhood, both=False)[0].scores.mean(1)
         return self.top_k(queries, target, k, -density / 2)
+
+    def _exact(self) -> "Retriever":
+        """The bounds on CSLS hold only with an exact search."""
+        return self
 
     def _bounds_pay(self, queries: int, sources: int, targets: int, k: int) -> bool:
         return sources * targets >= csls.WORTH_BOUNDING and 0 < queries * (k + 8) < targets
@@ -154,7 +156,7 @@ class Retriever:
         k: int,
         both: bool,
         tile_values: int,
-        advance: Callable[[int], object],
+        advance: Advance,
     ) -> list[Tensor]:
         """What a back end replaces: the packed top-k of the queries and, if `both`, of the keys."""
         search = search_in_half if queries.device.type == "cuda" else scan

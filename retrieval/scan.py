@@ -6,13 +6,13 @@ scored again one by one.
 """
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from halfway.retrieval import screens
+from halfway.retrieval.budget import Advance
 from halfway.retrieval.neighbors import RunningBest, empty_lists, pack
 from halfway.retrieval.sides import Block, Side, pair_scores
 
@@ -46,7 +46,7 @@ def scan(
     k: int,
     both: bool,
     tile_values: int,
-    advance: Callable[[int], object],
+    advance: Advance,
 ) -> list[Tensor]:
     """The packed top-k of the queries and, if `both`, of the keys from the same products."""
     device = queries.device

@@ -68,6 +68,10 @@ class Side:
     def read(self, rows: slice | Tensor) -> Tensor:
         return take(self.matrix, rows, self.device).detach().float().contiguous()
 
+    def only(self, rows: Tensor) -> "Side":
+        """Some rows, to be searched for as queries."""
+        return Side(subset(self.matrix, rows, self.device), self.device)
+
     def blocks(self, size: int, start: int = 0, stop: int | None = None) -> Iterator[Block]:
         stop = len(self) if stop is None else min(stop, len(self))
         for first in range(start, stop, size):

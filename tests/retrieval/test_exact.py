@@ -5,6 +5,7 @@ import torch
 from torch.nn.functional import normalize
 
 from halfway.retrieval import csls, scan, screens
+from halfway.retrieval.faiss_flat import FaissRetriever
 from halfway.retrieval.nominate import search_in_half
 from halfway.retrieval.retriever import Retriever
 from halfway.wordspace.errors import HalfwayError
@@ -20,7 +21,7 @@ class HalfOnCpu(Retriever):
         return search_in_half(*arguments)
 
 
-@pytest.fixture(params=["float32", "int8", "half"])
+@pytest.fixture(params=["float32", "int8", "half", "faiss"])
 def retriever(request, monkeypatch):
     """With tiles so small that every case takes several."""
     if request.param == "int8" and not screens.int8_is_exact():
@@ -28,7 +29,9 @@ def retriever(request, monkeypatch):
     monkeypatch.setattr(scan, "_suits_int8", lambda *_: request.param == "int8")
     monkeypatch.setattr(scan, "RESCORING_COST", 0)
     monkeypatch.setattr(csls, "WORTH_BOUNDING", 0)
-    retriever = HalfOnCpu() if request.param == "half" else Retriever()
+    if request.param == "faiss":
+        pytest.importorskip("faiss")
+    retriever = {"half": HalfOnCpu, "faiss": FaissRetriever}.get(request.param, Retriever)()
     retriever._budget.limit = 1 << 16
     return retriever
 

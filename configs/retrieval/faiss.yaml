@@ -1,0 +1,2 @@
+# Exact search in flat FAISS indexes, on the chosen device.
+_target_: halfway.retrieval.faiss_flat.FaissRetriever
