@@ -16,11 +16,15 @@ class Space:
     """A name, words and an (n, d) float32 matrix, most frequent word first.
 
     The matrix may be on the host, memory-mapped or lazily mapped: `rows` and `blocks` bring parts
-    of it to a device. Nothing changes a space in place.
+    of it to a device. Nothing changes a space in place. A `numbered` space came with no words, and
+    has its row numbers in their place.
     """
 
-    def __init__(self, name: str, words: Sequence[str], vectors: Any) -> None:
+    def __init__(
+        self, name: str, words: Sequence[str], vectors: Any, *, numbered: bool = False
+    ) -> None:
         self.name = name
+        self.numbered = numbered
         self.words = tuple(words)
         self.matrix: Matrix = vectors if isinstance(vectors, LazyMatrix) else _as_tensor(vectors)
         shape = tuple(self.matrix.shape)
@@ -56,7 +60,7 @@ class Space:
         """The most frequent words."""
         if count is None or count >= len(self):
             return self
-        return Space(self.name, self.words[:count], self.matrix[:count])
+        return Space(self.name, self.words[:count], self.matrix[:count], numbered=self.numbered)
 
     def map(
         self, function: Callable[[Tensor], Tensor], device: torch.device, *, lazy: bool = False

@@ -1,0 +1,34 @@
+"""How many cores this job may use, and a way to keep them busy."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Slurm does not always bind a job to its cores, and sweep launchers share them out through OpenMP.
+LIMIT_VARIABLES = ("SLURM_CPUS_PER_TASK", "OMP_NUM_THREADS")
+
+
+def allowed_cores() -> int:
+    """The lowest limit among CPU affinity, a container's quota, Slurm and OMP_NUM_THREADS."""
+    from joblib import cpu_count
+
+    stated = [os.environ.get(variable, "") for variable in LIMIT_VARIABLES]
+    return min([cpu_count(), *(int(text) for text in stated if text.isdecimal() and int(text))])
+
+
+def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map` on every allowed core, in order, with only one item a core in memory."""
+    cores = allowed_cores()
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(cores) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > cores:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,0 +1,50 @@
+"""A digest of a file's content: a moved file keeps it, and any edit changes it."""
+
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import xxhash
+
+from halfway.wordspace.atomic import write_text
+from halfway.wordspace.cache import entry_path
+from halfway.wordspace.streams import PathLike, existing_file
+
+# Smaller files are hashed in a few milliseconds, so nothing is remembered about them.
+REMEMBER_FROM_BYTES = 1 << 24
+# An edit within one tick of a file system's clock leaves the times as they were.
+CLOCK_TICK_SECONDS = 2.0
+
+
+def fingerprint(path: PathLike) -> str:
+    """The XXH128 digest, as `xxhsum -H2` prints it."""
+    path = existing_file(path)
+    status, before = path.stat(), stamp(path)
+    settled = time.time() - max(status.st_mtime, status.st_ctime) > CLOCK_TICK_SECONDS
+    if status.st_size < REMEMBER_FROM_BYTES or not settled:
+        return _digest(path)
+    record = entry_path("fingerprints", before, ".txt")
+    with suppress(OSError, ValueError):
+        if re.fullmatch("[0-9a-f]{32}", digest := record.read_text()):
+            return digest
+    digest = _digest(path)
+    if stamp(path) == before:
+        with suppress(OSError):
+            write_text(record, digest)
+    return digest
+
+
+def stamp(path: Path) -> str:
+    """Changes with every write. Programs can put back the modification time, but not the ctime."""
+    status = path.stat()
+    times = status.st_mtime_ns, status.st_ctime_ns
+    return repr((str(path.resolve()), status.st_ino, status.st_size, *times))
+
+
+def _digest(path: Path) -> str:
+    digest = xxhash.xxh3_128()
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(1 << 18):
+            digest.update(block)
+    return digest.hexdigest()

@@ -1,0 +1,156 @@
+"""Matrices saved as .npy or safetensors, with a word list or with numbered rows."""
+
+import json
+import struct
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from tokenize import TokenError
+from typing import IO
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+
+from halfway.wordspace.errors import HalfwayError
+from halfway.wordspace.formats.contents import Contents, check_size, decode, no_vectors
+from halfway.wordspace.streams import open_bytes
+
+SIDECAR_SUFFIXES = (".words", ".words.txt", ".vocab", ".vocab.txt")
+
+
+def read_npy(path: Path, word_list: Path | None, max_vocab: int | None) -> Contents:
+    try:
+        matrix = np.load(path, mmap_mode="c", allow_pickle=False)
+    except (ValueError, EOFError, OverflowError, SyntaxError, TypeError, TokenError) as error:
+        raise HalfwayError(
+            f"{path} is cut short, damaged or holds Python objects ({error}). "
+            "Save a matrix of numbers with numpy.save, or copy the file again."
+        ) from None
+    if matrix.ndim != 2 or matrix.dtype.kind not in "fiu":
+        raise HalfwayError(
+            f"{path} holds {matrix.dtype} values of shape {matrix.shape}. "
+            "Save a matrix of real numbers with one row for each word."
+        )
+    with np.errstate(all="ignore"):
+        vectors = np.ascontiguousarray(matrix[:max_vocab], dtype=np.float32)
+    return _label(path, vectors, len(matrix), _listed_words(path, word_list, len(matrix)))
+
+
+def read_safetensors(path: Path, word_list: Path | None, max_vocab: int | None) -> Contents:
+    try:
+        matrix, words, _ = open_safetensors(path)
+    except (SafetensorError, ValueError) as error:
+        raise HalfwayError(
+            f"{path} is a cut or damaged safetensors file ({error}). Download or copy it again."
+        ) from None
+    if words is None or word_list:
+        words = _listed_words(path, word_list, len(matrix))
+    return _label(path, matrix[:max_vocab].float().numpy(), len(matrix), words)
+
+
+def open_safetensors(path: Path) -> tuple[torch.Tensor, list[str] | None, dict[str, str]]:
+    """The memory-mapped matrix, the words if `write_safetensors` made the file, and metadata."""
+    with torch.device("cpu"), safe_open(path, "pt") as file:
+        names = file.keys()
+        matrices = [name for name in names if len(file.get_slice(name).get_shape()) == 2]
+        if len(matrices) != 1:
+            raise HalfwayError(
+                f"{path} holds {len(matrices)} matrices ({', '.join(matrices[:4]) or 'none'}). "
+                "Save the embedding matrix in a file of its own."
+            )
+        matrix, words = file.get_tensor(matrices[0]), None
+        if matrices != ["words"] and "words" in names:
+            words = json.loads(file.get_tensor("words").numpy().tobytes())
+            if not _are_words(words) or len(words) != len(matrix):
+                raise ValueError("its words do not match its rows")
+        return matrix, words, file.metadata() or {}
+
+
+def write_safetensors(
+    file: IO[bytes],
+    words: Sequence[str],
+    dimension: int,
+    blocks: Iterable[np.ndarray],
+    metadata: dict[str, str] | None = None,
+) -> None:
+    """`vectors`, and `words` as the bytes of a JSON list. The library's writer can't stream."""
+    listed = json.dumps(words).encode()
+    middle = 4 * len(words) * dimension
+    end = middle + len(listed)
+    layout = {
+        "__metadata__": metadata or {},
+        "vectors": {"dtype": "F32", "shape": [len(words), dimension], "data_offsets": [0, middle]},
+        "words": {"dtype": "U8", "shape": [len(listed)], "data_offsets": [middle, end]},
+    }
+    header = json.dumps(layout).encode()
+    header += b" " * (-(8 + len(header)) % 64)  # aligned as torch aligns its own tensors
+    file.write(struct.pack("<Q", len(header)) + header)
+    for block in blocks:
+        file.write(np.ascontiguousarray(block, dtype="<f4").data)
+    file.write(listed)
+
+
+def find_word_list(path: Path) -> Path | None:
+    """For en.npy: en.words, en.vocab.txt, en.npy.words and so on."""
+    names = [base + suffix for base in (path.stem, path.name) for suffix in SIDECAR_SUFFIXES]
+    return next((found for name in names if (found := path.with_name(name)).is_file()), None)
+
+
+def _are_words(words: object) -> bool:
+    return isinstance(words, list) and set(map(type, words)) <= {str}
+
+
+def _listed_words(path: Path, word_list: Path | None, rows: int) -> list[str] | None:
+    word_list = word_list or find_word_list(path)
+    if word_list is None:
+        return None
+    with open_bytes(word_list) as stream:
+        text = decode(stream.read()).removeprefix("\ufeff")
+    words = _json_words(word_list, text) if word_list.suffix == ".json" else _lines(text, rows)
+    if len(words) != rows:
+        raise HalfwayError(
+            f"{word_list} lists {len(words):,} words, but {path} has {rows:,} rows. "
+            "Give one word on each line, in the order of the rows, with no header, as UTF-8."
+        )
+    return words
+
+
+def _lines(text: str, rows: int) -> list[str]:
+    words = text.replace("\r\n", "\n").split("\n")
+    while len(words) > rows and not words[-1]:
+        words.pop()
+    # GloVe, word2vec and SentencePiece put a count or a score after every word.
+    counted = [word.replace("\t", " ").rpartition(" ") for word in words]
+    if all(word and count.lstrip("-").replace(".", "").isdigit() for word, _, count in counted):
+        bare = [word for word, _, _ in counted]
+        return bare if len(set(bare)) == len(bare) else words
+    return words
+
+
+def _json_words(word_list: Path, text: str) -> list[str]:
+    try:
+        words = json.loads(text)
+        if isinstance(words, dict) and sorted(words.values()) == list(range(len(words))):
+            words = sorted(words, key=words.__getitem__)
+    except (ValueError, TypeError):
+        words = None
+    if not _are_words(words):
+        raise HalfwayError(
+            f"{word_list} is not a word list. Give a JSON list of words, an object that maps "
+            "each word to its row, or a text file with one word on each line."
+        )
+    return words
+
+
+def _label(path: Path, vectors: np.ndarray, total: int, words: list[str] | None) -> Contents:
+    if vectors.size == 0:
+        raise no_vectors(path)
+    check_size(path, total, vectors.shape[1])
+    labels = list(map(str, range(len(vectors)))) if words is None else words[: len(vectors)]
+    contents = Contents(labels, vectors, numbered=words is None)
+    if words is None:
+        contents.notes.append("has no word list, so its rows are numbered from 0.")
+    if len(vectors) < total:
+        contents.note_cut(total)
+    contents.check_rows(path, lambda row: f"row {row} (from 0)")
+    return contents

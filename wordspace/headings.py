@@ -1,0 +1,55 @@
+"""Telling the titles and column headings above a table of word pairs from its pairs."""
+
+import re
+import unicodedata
+
+from halfway.wordspace.tables import Row, parse_number
+
+TOP_ROWS = 10
+
+# Names of one thing share an entry: `english englisch` is a pair, `english german` a header.
+_NAMES = """
+source src quelle fuente origen sorgente fonte lähde, target tgt trg ziel destino cible objetivo,
+word words wort palabra parola mot sana palavra woord слово, term begriff término termine terme,
+translation translations übersetzung traducción traduzione traduction käännös tradução перевод,
+english en eng englisch inglés inglese anglais englanti inglês engels английский,
+german de deu ger deutsch alemán tedesco allemand saksa alemão duits немецкий,
+spanish es spa spanisch español spagnolo espagnol espanja espanhol,
+french fr fra französisch francés francese français ranska, italian it ita italienisch italiano italien,
+finnish fi fin finnisch finés finlandese finnois suomi, portuguese pt portugiesisch português portugués,
+dutch nl niederländisch nederlands, russian ru rus russisch ruso russo russe русский,
+chinese zh chinesisch chino 中文, japanese ja japanisch 日本語, korean ko 한국어, arabic ar العربية,
+farsi persian fa فارسی, urdu ur اردو, hindi hi हिन्दी, turkish tr türkçe, polish pl polski,
+czech cs čeština, swedish sv svenska, danish da dansk, norwegian norsk, greek el ελληνικά,
+hebrew עברית, hungarian hu magyar, romanian ro română, bulgarian bg, croatian hr, estonian,
+ukrainian uk українська, vietnamese vi, thai th, indonesian, catalan ca, basque eu, bengali bn,
+tamil, swahili sw, esperanto eo
+"""
+_MEANINGS = {name: entry.split()[0] for entry in _NAMES.split(",") for name in entry.split()}
+_NUMBERED = re.compile(r"(?:word|wort|w|term|lang|language|l|column|col|concept)([12ab])")
+_FILLERS = {"word", "words", "term", "language", "lang", "text", "token"}
+
+
+def heading(cell: str) -> str | None:
+    """What a column heading stands for (`source`, `german`, `1`), or None if it is not one."""
+    parts = re.findall(r"[^\s_\-#().:]+", unicodedata.normalize("NFC", cell.lower()))
+    if numbered := _NUMBERED.fullmatch("".join(parts)):
+        return numbered[1]
+    telling = [part for part in parts if part not in _FILLERS] or parts[:1]
+    meanings = {_MEANINGS.get(part) for part in telling}
+    return meanings.pop() if len(meanings) == 1 else None
+
+
+def named_columns(row: Row) -> tuple[int, int] | None:
+    """The source and target columns, if the row is a header that names two."""
+    columns = {}
+    for column, cell in enumerate(row.cells):
+        if parse_number(cell) is not None:
+            return None
+        if (meaning := heading(cell)) and meaning not in columns:
+            columns[meaning] = column
+    for first, second in (("source", "target"), ("1", "2")):
+        if first in columns and second in columns:
+            return columns[first], columns[second]
+    found = list(columns.values())
+    return (found[0], found[1]) if len(found) >= 2 else None

@@ -1,0 +1,66 @@
+"""Parse once: a vector file's contents are kept in the cache and memory-mapped from there."""
+
+import json
+import logging
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from filelock import FileLock
+from safetensors import SafetensorError
+
+from halfway.wordspace.atomic import atomic_path
+from halfway.wordspace.cache import entry_path
+from halfway.wordspace.errors import HalfwayError
+from halfway.wordspace.fingerprint import fingerprint, stamp
+from halfway.wordspace.formats.arrays import open_safetensors, write_safetensors
+from halfway.wordspace.formats.contents import Contents
+from halfway.wordspace.formats.detection import parse
+
+# Raise it whenever the same file would parse to other words, vectors or messages.
+PARSER_VERSION = 1
+LOCK_SECONDS = 600
+
+log = logging.getLogger("halfway")
+
+
+def parse_once(path: Path, max_vocab: int | None) -> Contents:
+    before, digest = stamp(path), fingerprint(path)
+    entry = entry_path("parsed", f"{PARSER_VERSION} {digest} {max_vocab}", ".safetensors")
+    if contents := _load(entry):
+        return contents
+    with ExitStack() as stack:
+        # The lock only saves the jobs of a sweep from all parsing at once: entries are atomic.
+        with suppress(OSError, NotImplementedError):
+            entry.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(entry.with_suffix(".lock"), timeout=LOCK_SECONDS))
+        if contents := _load(entry):
+            return contents
+        contents = parse(path, max_vocab)
+        if stamp(path) != before:
+            raise HalfwayError(f"{path} changed while it was read. Try again once it is complete.")
+        try:
+            _store(entry, contents, path)
+        except OSError as error:
+            log.info(
+                "%s was not cached (%s). HALFWAY_CACHE names another folder.", path, error.strerror
+            )
+    # The mapped copy is shared between jobs, and the system can page it out.
+    return _load(entry) or contents
+
+
+def _load(entry: Path) -> Contents | None:
+    with suppress(OSError, SafetensorError, ValueError, KeyError, RuntimeError, HalfwayError):
+        matrix, words, metadata = open_safetensors(entry)
+        if words is not None:
+            return Contents(words, matrix.numpy(), *json.loads(metadata["messages"]))
+    return None
+
+
+def _store(entry: Path, contents: Contents, path: Path) -> None:
+    metadata = {
+        "file": json.dumps(str(path.absolute())),
+        "messages": json.dumps([contents.notes, contents.warnings]),
+    }
+    with atomic_path(entry) as partial, partial.open("wb") as file:
+        dimension = contents.vectors.shape[1]
+        write_safetensors(file, contents.words, dimension, [contents.vectors], metadata)

@@ -1,0 +1,130 @@
+"""Reading and writing spaces. The formats are described in docs/data-formats.md."""
+
+import gzip
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from halfway.wordspace.atomic import atomic_path
+from halfway.wordspace.errors import HalfwayError, require_choice, require_number, warn
+from halfway.wordspace.formats.arrays import read_npy, read_safetensors, write_safetensors
+from halfway.wordspace.formats.binary import write_binary
+from halfway.wordspace.formats.contents import and_more, shown
+from halfway.wordspace.formats.detection import array_format
+from halfway.wordspace.formats.text import write_text
+from halfway.wordspace.parsed import parse_once
+from halfway.wordspace.progress import progress
+from halfway.wordspace.space import Space
+from halfway.wordspace.streams import PathLike, existing_file
+
+FORMATS = ("text", "binary", "safetensors")
+_FORMAT_OF_SUFFIX = {".bin": "binary", ".safetensors": "safetensors"}
+_WRITE_VALUES = 1 << 19
+
+# Tokens that would not read back as they were written.
+_UNWRITABLE = {
+    "text": re.compile(r"\A\Z|\n|\A\s|\s\Z|[\ud800-\udc7f\udd00-\udfff]", re.ASCII),
+    "binary": re.compile(r"[ \n\0\ud800-\udc7f\udd00-\udfff]"),
+}
+# Tokens that read back here, but not in other tools.
+_UNPORTABLE = re.compile(r"[ \r\udc80-\udcff]")
+
+log = logging.getLogger("halfway")
+
+
+def read_space(
+    path: PathLike,
+    *,
+    max_vocab: int | None = None,
+    words: PathLike | None = None,
+    name: str | None = None,
+) -> Space:
+    """The first `max_vocab` rows of a vector file, whose format is told from its content.
+
+    `words` is the word list of a .npy or safetensors matrix. Without one, here or beside the
+    matrix, the words are the row numbers and the space is `numbered`.
+    """
+    path = existing_file(path)
+    if max_vocab is not None:
+        require_number("max_vocab", max_vocab, 1, whole=True)
+    if kind := array_format(path):
+        read = read_npy if kind == "npy" else read_safetensors
+        contents = read(path, None if words is None else existing_file(words), max_vocab)
+    else:
+        contents = parse_once(path, max_vocab)
+        if words is not None:
+            raise HalfwayError(
+                f"{path} has its own words. Leave out the word list {words}: "
+                "it is for .npy and safetensors matrices."
+            )
+    for note in contents.notes:
+        log.info("%s %s", path, note)
+    for warning in contents.warnings:
+        warn(f"{path} {warning}")
+    return Space(name or path.name, contents.words, contents.vectors, numbered=contents.numbered)
+
+
+def write_space(space: Space, path: PathLike, format: str | None = None) -> None:
+    """Write atomically, block by block. A name that ends in .gz is compressed.
+
+    By default the format is binary for .bin, safetensors for .safetensors and otherwise text.
+    """
+    path = Path(path).expanduser()
+    compress = path.suffix == ".gz"
+    suffix = Path(path.stem).suffix if compress else path.suffix
+    format = format or _FORMAT_OF_SUFFIX.get(suffix, "text")
+    require_choice("format", format, FORMATS)
+    if suffix in (".npy", ".npz", ".zip", ".bz2", ".xz") or (compress and format == "safetensors"):
+        raise HalfwayError(
+            f"{path} names a format that is not written. "
+            "End the name in .vec, .vec.gz, .bin, .bin.gz or .safetensors."
+        )
+    if format != "safetensors":
+        _check_tokens(space.words, path, format)
+    with atomic_path(path) as partial, ExitStack() as stack:
+        file: Any = stack.enter_context(partial.open("wb"))
+        if compress:
+            file = stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0))
+        blocks = _blocks(space, path)
+        if format == "safetensors":
+            write_safetensors(file, space.words, space.dimension, (rows for _, rows in blocks))
+        else:
+            file.write(b"%d %d\n" % (len(space), space.dimension))
+            (write_text if format == "text" else write_binary)(file, blocks)
+
+
+def _check_tokens(words: Sequence[str], path: Path, format: str) -> None:
+    odd = [word for word in words if not word.isalnum()]
+    if lost := list(filter(_UNWRITABLE[format].search, odd)):
+        raise HalfwayError(
+            f"{path} was not written: the {format} format can't hold the token {shown(lost[0])}"
+            f"{and_more(lost)}. Write safetensors, which holds any token."
+        )
+    if unportable := list(filter(_UNPORTABLE.search, odd)):
+        warn(
+            f"{path} has the token {shown(unportable[0])}{and_more(unportable)}, with white space "
+            "or bytes that are not UTF-8. Halfway reads it back, but other tools, such as gensim "
+            f"and VecMap, may not from the {format} format. safetensors holds any token."
+        )
+
+
+def _blocks(space: Space, path: Path) -> Iterator[tuple[Sequence[str], np.ndarray]]:
+    size = max(1, _WRITE_VALUES // space.dimension)
+    with progress(None, f"Writing {path.name}", total=len(space), unit=" words") as bar:
+        for start in range(0, len(space), size):
+            rows = slice(start, start + size)
+            vectors = space.rows(rows, torch.device("cpu")).detach().contiguous().numpy()
+            if not (finite := np.isfinite(vectors)).all():
+                word = space.words[start + int(finite.all(axis=1).argmin())]
+                raise HalfwayError(
+                    f"{path} was not written: the vector of {shown(word)} is not finite. "
+                    "Check the input vectors and the fit."
+                )
+            yield space.words[rows], vectors
+            bar.update(len(vectors))
