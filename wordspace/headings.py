@@ -1,11 +1,9 @@
-"""Telling the titles and column headings above a table of word pairs from its pairs."""
+"""What the column headings above a table of word pairs stand for."""
 
 import re
 import unicodedata
 
-from halfway.wordspace.tables import Row, parse_number
-
-TOP_ROWS = 10
+from halfway.wordspace.tables import parse_number
 
 # Names of one thing share an entry: `english englisch` is a pair, `english german` a header.
 _NAMES = """
@@ -15,8 +13,9 @@ translation translations übersetzung traducción traduzione traduction käänn�
 english en eng englisch inglés inglese anglais englanti inglês engels английский,
 german de deu ger deutsch alemán tedesco allemand saksa alemão duits немецкий,
 spanish es spa spanisch español spagnolo espagnol espanja espanhol,
-french fr fra französisch francés francese français ranska, italian it ita italienisch italiano italien,
-finnish fi fin finnisch finés finlandese finnois suomi, portuguese pt portugiesisch português portugués,
+french fr fra französisch francés francese français ranska,
+italian it ita italienisch italiano italien, finnish fi fin finnisch finés finlandese finnois suomi,
+portuguese pt portugiesisch português portugués,
 dutch nl niederländisch nederlands, russian ru rus russisch ruso russo russe русский,
 chinese zh chinesisch chino 中文, japanese ja japanisch 日本語, korean ko 한국어, arabic ar العربية,
 farsi persian fa فارسی, urdu ur اردو, hindi hi हिन्दी, turkish tr türkçe, polish pl polski,
@@ -27,6 +26,7 @@ tamil, swahili sw, esperanto eo
 """
 _MEANINGS = {name: entry.split()[0] for entry in _NAMES.split(",") for name in entry.split()}
 _NUMBERED = re.compile(r"(?:word|wort|w|term|lang|language|l|column|col|concept)([12ab])")
+_SCORE = re.compile(r"score|sim|weight|rating|mean|average|gold|confidence|prob", re.IGNORECASE)
 _FILLERS = {"word", "words", "term", "language", "lang", "text", "token"}
 
 
@@ -40,16 +40,20 @@ def heading(cell: str) -> str | None:
     return meanings.pop() if len(meanings) == 1 else None
 
 
-def named_columns(row: Row) -> tuple[int, int] | None:
-    """The source and target columns, if the row is a header that names two."""
-    columns = {}
-    for column, cell in enumerate(row.cells):
-        if parse_number(cell) is not None:
-            return None
-        if (meaning := heading(cell)) and meaning not in columns:
-            columns[meaning] = column
+def named_columns(cells: list[str]) -> tuple[int, int] | None:
+    """The source and target columns, if the cells are a header that names two."""
+    if any(parse_number(cell) is not None for cell in cells[:3]):
+        return None
+    columns: dict[str, int] = {}
+    for column, cell in enumerate(cells):
+        if meaning := heading(cell):
+            columns.setdefault(meaning, column)
     for first, second in (("source", "target"), ("1", "2")):
         if first in columns and second in columns:
             return columns[first], columns[second]
     found = list(columns.values())
     return (found[0], found[1]) if len(found) >= 2 else None
+
+
+def names_score(cell: str) -> bool:
+    return bool(_SCORE.search(cell))

@@ -1,8 +1,10 @@
-"""Small tables as people type them or save them from a spreadsheet."""
+"""Small tables as people type them or save them from a spreadsheet, and as we write them."""
 
+import csv
+import io
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -10,30 +12,18 @@ from typing import NamedTuple
 from halfway.wordspace.errors import HalfwayError
 from halfway.wordspace.streams import PathLike, existing_file, open_bytes
 
-MAX_TABLE_BYTES = 1 << 29
+MAX_TABLE_BYTES = 1 << 27
 SAMPLE_LINES = 1000
+MAX_NOTE_LINES = 20
 # In order of precedence: a cell may hold any of the later ones.
-SEPARATORS = (
-    "\t",
-    ";",
-    "|||",
-    "|",
-    ",",
-    "=>",
-    "->",
-    "→",
-    "=",
-    " - ",
-    " – ",
-    " — ",
-    "::",
-    ":",
-    "  ",
-)
+SEPARATORS = ("\t", ";", "|||", "|", ",", "=>", "->", "→", "=", " - ", " – ", " — ", ":", "  ")
 
-_NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?")
-_SPACED_WITH_DECIMAL_COMMA = re.compile(r"[^\s,]+(?: +[^\s,]+)+ +[-+]?\d+,\d+\s*")
+_WHITE_SPACE = ["\t", " "]
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
+# Spaces separate these, whatever else they hold: `cat dog 7,5`, `cat|NOUN chat|NOUN`.
+_SPACED = re.compile(r"[^\s,;]+(?: +[^\s,;]+)+ +[-+]?\d+,\d+|[^\s|:]+([|:])\w+ [^\s|:]+\1\w+")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
+_FORMULA = re.compile(r"'*(?:\s*[-+=@]|[\t\r])")
 
 
 class Row(NamedTuple):
@@ -42,11 +32,25 @@ class Row(NamedTuple):
     separator: str
 
 
+def format_row(cells: Iterable[object], separator: str = "\t") -> str:
+    """A line of TSV or CSV, with its line feed. None is an empty cell.
+
+    Text that a spreadsheet would take for a formula gets an apostrophe; numbers stay numbers.
+    """
+    return separator.join(_format_cell(cell, separator) for cell in cells) + "\n"
+
+
+def parse_rows(text: str, separator: str = "\t") -> list[list[str]]:
+    """The cells of lines that `format_row` made, exactly as they were given to it."""
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    return [[_unguard(cell) for cell in row] for row in rows]
+
+
 def read_rows(path: PathLike, *, separator: str | None = None) -> list[Row]:
     """The rows that are not blank, with cells unquoted and trimmed, and no empty ones at the end.
 
     By default the separator is the first of `SEPARATORS` that most lines have, or else spaces.
-    A line that lacks a detected separator is split at tabs or spaces. Headers are rows like any other.
+    A line that lacks it is split at tabs or spaces. Headers are rows like any other.
     """
     path = existing_file(path)
     lines = _read_lines(path)
@@ -56,9 +60,10 @@ def read_rows(path: PathLike, *, separator: str | None = None) -> list[Row]:
     rows = []
     numbered = enumerate(lines, 1)
     for number, line in numbered:
-        used = next((choice for choice in choices if choice in line.strip(" ")), choices[-1])
+        bare = line.strip(" \t" if choices == _WHITE_SPACE else " ")
+        used = next((choice for choice in choices if choice in bare), choices[-1])
         if '"' in line and used != " ":
-            line = _whole_record(line, used, numbered, lines, number)
+            line = _whole_record(line, used, numbered, lines[number : number + MAX_NOTE_LINES])
         cells = _split(line, used)
         while cells and not cells[-1]:
             cells.pop()
@@ -77,16 +82,24 @@ def parse_number(cell: str) -> float | None:
     return None
 
 
-def quote(cell: str) -> str:
-    """The cell as it must stand in a tab-separated file for `read_rows` to return it unchanged."""
-    plain = cell == cell.strip() and not re.search(r'["\t]|\A[#\ufeff]', cell)
-    return cell if plain else '"' + cell.replace('"', '""') + '"'
+def _format_cell(cell: object, separator: str) -> str:
+    if not isinstance(cell, str):
+        return "" if cell is None else str(cell)
+    if _FORMULA.match(cell):
+        cell = "'" + cell
+    elif cell == cell.strip() and separator not in cell and not re.search('["\r\n\ufeff]', cell):
+        return cell
+    return '"' + cell.replace('"', '""') + '"'
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def _read_lines(path: Path) -> list[str]:
     with open_bytes(path) as stream:
         data = b""
-        while len(data) <= MAX_TABLE_BYTES and (more := stream.read(max(1 << 20, len(data)))):
+        while len(data) <= MAX_TABLE_BYTES and (more := stream.read(1 << 24)):
             data += more
     if len(data) > MAX_TABLE_BYTES:
         raise HalfwayError(
@@ -94,13 +107,14 @@ def _read_lines(path: Path) -> list[str]:
             "set. Check that it is not a vector file."
         )
     try:
-        text = data.decode("utf-8-sig")
+        text = data.decode("utf-8")
     except UnicodeDecodeError as error:
         raise _not_utf8(path, data.count(b"\n", 0, error.start) + 1) from None
     if "\0" in text:
         raise _not_utf8(path, text.count("\n", 0, text.index("\0")) + 1)
-    # Not splitlines, which also cuts at characters that real tokens hold.
-    return re.split(r"\r*\n|\r", text)
+    # Not splitlines, which also cuts at characters that real tokens hold. Files that were joined
+    # with `cat` have a byte-order mark wherever one of them began.
+    return [line.removeprefix("\ufeff") for line in re.split(r"\r?\r?\n|\r", text)]
 
 
 def _not_utf8(path: Path, line: int) -> HalfwayError:
@@ -112,35 +126,31 @@ def _not_utf8(path: Path, line: int) -> HalfwayError:
 
 def _separators(lines: list[str]) -> list[str]:
     filled = [line for line in lines if line.strip() and not line.startswith("# ")]
-    sample = filled[:: 1 + len(filled) // SAMPLE_LINES]
-    bare = [re.sub(r'"[^"\t]*"', "x", line).strip(" ") for line in sample]
-    bare = [
-        line.replace(",", ".") if _SPACED_WITH_DECIMAL_COMMA.fullmatch(line) else line
-        for line in bare
-    ]
+    sample = [line.strip(" \t") for line in filled[:: 1 + len(filled) // SAMPLE_LINES]]
+    bare = [re.sub(r'"[^"\t]*"', "x", line) for line in sample]
+    bare = ["" if _SPACED.fullmatch(line) else line for line in bare]
     for separator in SEPARATORS:
         if 2 * sum(separator in line for line in bare) > len(bare):
-            return [separator, "\t", " "]
-    return ["\t", " "]
+            return [separator, *_WHITE_SPACE]
+    return _WHITE_SPACE
 
 
 @cache
 def _cell_pattern(separator: str) -> re.Pattern[str]:
+    """Unlike in the csv module, a quote that opens no well-formed cell is a character: `"` is a
+    frequent token, and must not swallow what follows it."""
+    quoted = {"\t": r'(?:[^"\t]|"")*+', " ": r'(?! )(?:[^"]|"")++'}.get(separator, '(?:[^"]|"")*+')
     end = re.escape(separator) + (" *" if separator.endswith(" ") else "")
-    return re.compile(rf'(?: *"((?:[^"]|"")*+)" *?|(.*?))(?:{end}|\Z)', re.DOTALL)
+    return re.compile(rf'(?: *"({quoted})" *?|(.*?))(?:{end}|\Z)', re.DOTALL)
 
 
 def _split(line: str, separator: str) -> list[str]:
-    """Unlike in the csv module, a quote that opens no well-formed cell is a character: `"` is a
-    frequent token, and must not swallow what follows it."""
-    spaced = separator.isspace() and separator != "\t"
+    spaced = not separator.strip(" ")
     if spaced:
-        line = line.strip(" ")
+        line = line.strip(" \t")
     if '"' in line:
         found = _cell_pattern(separator).findall(line)
-        cells = [quoted.replace('""', '"') or _trim(plain) for quoted, plain in found]
-        if any(cells[1:]) or not cells[0].isspace():
-            return cells
+        return [_unguard(quoted.replace('""', '"')) or _trim(plain) for quoted, plain in found]
     return [_trim(cell) for cell in line.split(separator) if cell or not spaced]
 
 
@@ -149,14 +159,14 @@ def _trim(cell: str) -> str:
 
 
 def _whole_record(
-    line: str, separator: str, following: Iterator[tuple[int, str]], lines: list[str], number: int
+    line: str, separator: str, numbered: Iterator[tuple[int, str]], following: list[str]
 ) -> str:
     """Joins the lines of a quoted note that runs over several, after the first two cells."""
     if line.count('"') % 2 == 0 or not any(
         cell.startswith('"') and len(cell) > 1 for cell in _split(line, separator)[2:]
     ):
         return line
-    for count, later in enumerate(lines[number : number + 20], 1):
+    for count, later in enumerate(following, 1):
         if later.count('"') % 2:
-            return "\n".join([line, *(next(following)[1] for _ in range(count))])
+            return "\n".join([line, *(next(numbered)[1] for _ in range(count))])
     return line
