@@ -56,3 +56,22 @@ def _roots(rows: Tensor) -> tuple[Tensor, Tensor]:
         )
     roots = values.sqrt()
     return (directions / roots) @ directions.T, (directions * roots) @ directions.T
+
+
+def least_squares_near_identity(
+    source: Tensor, target: Tensor, ridge: float = 0.0, weights: Tensor | None = None
+) -> Tensor:
+    """The W that minimises Σ weight ‖row @ W − goal‖² + λ‖W − I‖²: (n, d), (n, d) -> (d, d).
+
+    The weights are scaled to average 1, and λ is `ridge` times the rows' mean squared length. So
+    `ridge=1` counts as d more pairs, one along each axis, that ask to stay where they are.
+    """
+    source, target = source.double(), target.double()
+    if weights is not None:
+        roots = (weights.double() / weights.double().mean()).sqrt()[:, None]
+        source, target = source * roots, target * roots
+    if ridge:
+        axes = torch.eye(source.shape[1], dtype=source.dtype, device=source.device)
+        axes *= (ridge * source.square().sum(1).mean()).sqrt()
+        source, target = torch.cat([source, axes]), torch.cat([target, axes])
+    return least_squares(source, target)

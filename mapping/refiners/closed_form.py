@@ -1,35 +1,79 @@
-"""Meeting in the middle: equation 1 of Doval et al. (2018)."""
+"""Meeting in the middle: equation 1 of Doval et al. (2018), with optional weights and a ridge."""
+
+from torch import Tensor
 
 from halfway.mapping.alignment import Alignment
 from halfway.mapping.context import FitContext
 from halfway.mapping.methods import Refiner, TrainingData
-from halfway.mapping.refiners.pairs import PAIRS, choose_pairs, supervision_after
-from halfway.mapping.solvers import least_squares
-from halfway.mapping.steps import Linear
-from halfway.wordspace.errors import require_choice
+from halfway.mapping.refiners.pairs import PAIRS, AlignedPairs, choose_pairs, supervision_after
+from halfway.mapping.solvers import least_squares_near_identity
+from halfway.mapping.steps import Linear, Step
+from halfway.wordspace.errors import require_choice, require_number
+
+ENOUGH_PAIRS_PER_DIMENSION = 4
+MAX_RIDGE = 1e9  # far past the point where nothing moves, and short of an overflow
 
 
 class Meemi(Refiner):
-    """Maps each side, by least squares, onto the midpoints of the aligned pairs."""
+    """Maps each side, by least squares, onto the points where the aligned pairs meet.
 
-    def __init__(self, *, pairs: str | None = None) -> None:
+    They meet `target_weight` of the way from source to target, so at 1 the target gets no step.
+    `ridge` pulls both maps towards the identity. The defaults are the paper's equation.
+    """
+
+    def __init__(
+        self,
+        *,
+        pairs: str | None = None,
+        target_weight: float = 0.5,
+        ridge: float = 0.0,
+        use_scores: bool = False,
+    ) -> None:
         super().__init__()
         require_choice("refiner.pairs", pairs, PAIRS)
+        require_number("refiner.target_weight", target_weight, 0, 1)
+        require_number("refiner.ridge", ridge, 0, MAX_RIDGE)
+        require_choice("refiner.use_scores", use_scores, (False, True))
         self.pairs = pairs
+        self.target_weight = target_weight
+        self.ridge = ridge
+        self.use_scores = use_scores
 
     def fit(
         self, alignment: Alignment, data: TrainingData, context: FitContext | None = None
     ) -> Alignment:
-        device = (context or FitContext()).device
-        pairs = data.pairs(device, choose_pairs(self.pairs, alignment, data))
-        source = alignment(data.source.rows(pairs.source, device), "source")
-        target = alignment(data.target.rows(pairs.target, device), "target")
-        middle = (source + target) / 2
-        refined = alignment.then(
-            {
-                "source": [Linear(least_squares(source, middle))],
-                "target": [Linear(least_squares(target, middle))],
-            }
-        )
+        context = context or FitContext()
+        lexicon = choose_pairs(self.pairs, alignment, data)
+        aligned = AlignedPairs.of(lexicon, alignment, data, context.device, self.use_scores)
+        self.warn_if_few(aligned.source, lexicon.name, context)
+        refined = alignment.then(self.steps(aligned))
         refined.supervision = supervision_after(self.pairs, alignment)
         return refined
+
+    def steps(self, aligned: AlignedPairs) -> dict[str, list[Step]]:
+        goals = aligned.meeting_points(self.target_weight)
+        return {
+            side: [self.step(rows, goals, aligned.weights)]
+            for side, rows in moving_sides(aligned, self.target_weight).items()
+        }
+
+    def step(self, rows: Tensor, goals: Tensor, weights: Tensor | None) -> Step:
+        return Linear(least_squares_near_identity(rows, goals, self.ridge, weights))
+
+    def warn_if_few(self, rows: Tensor, name: str, context: FitContext) -> None:
+        count, dimension = rows.shape
+        if not self.ridge and count < ENOUGH_PAIRS_PER_DIMENSION * dimension:
+            context.warn(
+                f"Meemi has only {count:,} pairs from {name} for {dimension} dimensions. With "
+                f"fewer than {ENOUGH_PAIRS_PER_DIMENSION * dimension:,} it often makes the "
+                "alignment worse. Use refiner=auto, which checks on held-out pairs."
+            )
+
+
+def moving_sides(aligned: AlignedPairs, target_weight: float) -> dict[str, Tensor]:
+    """The rows of each side that is not at the meeting point already."""
+    sides = {
+        "source": (aligned.source, target_weight),
+        "target": (aligned.target, 1 - target_weight),
+    }
+    return {side: rows for side, (rows, distance) in sides.items() if distance}

@@ -6,6 +6,8 @@ from halfway.mapping.methods import Refiner, TrainingData
 
 
 class NoRefiner(Refiner):
+    dictionary_use = "never"
+
     def fit(
         self, alignment: Alignment, data: TrainingData, context: FitContext | None = None
     ) -> Alignment:
