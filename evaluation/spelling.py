@@ -13,6 +13,7 @@ from halfway.wordspace.errors import require_number
 from halfway.wordspace.space import Space
 
 CANDIDATES = 30
+DEFAULT_WEIGHT = 0.3  # for runs with no held-out pairs
 WEIGHTS = tuple(step / 20 for step in range(21))
 
 

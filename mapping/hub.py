@@ -1,0 +1,114 @@
+"""Many languages in one space: a two-sided fit for each, joined at the language they share."""
+
+import functools
+from collections.abc import Callable, Mapping
+
+import torch
+from torch import Tensor
+
+from halfway.mapping.alignment import Alignment
+from halfway.mapping.context import FitContext
+from halfway.mapping.methods import Aligner, TrainingData
+from halfway.mapping.solvers import polar
+from halfway.mapping.steps import Linear, Step
+from halfway.wordspace.errors import HalfwayError
+from halfway.wordspace.lexicon import Lexicon
+
+
+class HubAlignment(Alignment):
+    """Its first side is the hub. It remembers what each language's fit was given and found."""
+
+    def __init__(self, chains: Mapping[str, list[Step]], fits: Mapping[str, Alignment]) -> None:
+        given = [fit.supervision for fit in fits.values()]
+        # The whole is as supervised as its most supervised part.
+        strongest = min(given, key=lambda kind: (kind != "dictionary", kind == "none"))
+        super().__init__(chains, supervision=strongest)
+        self.origins = {
+            name: (_reversed(fit.induced), fit.supervision) for name, fit in fits.items()
+        }
+
+
+def with_hub(alignment: Alignment, hub: str, language: str) -> Alignment:
+    """Two of its sides, as `source` (the hub) and `target`."""
+    induced, supervision = None, alignment.supervision
+    if isinstance(alignment, HubAlignment):
+        induced, supervision = alignment.origins[language]
+    chains = {"source": alignment.steps(hub), "target": alignment.steps(language)}
+    return Alignment(chains, induced=induced, supervision=supervision)
+
+
+def align_to_hub(
+    hub: str,
+    data: Mapping[str, TrainingData],
+    aligner: Aligner,
+    context_for: Callable[[str], FitContext],
+) -> Alignment:
+    """`data[name]` has the hub as its source. The sides are the hub, then the languages.
+
+    Each language is fitted onto the hub, which is then only normalised. If the aligner moves both
+    sides, each fit is turned back to the hub's own axes, and the hub takes the mean of their maps.
+    """
+    if not data or hub in data:
+        raise HalfwayError(
+            f"The hub is {hub!r}, and the other languages are {list(data)}. "
+            "Give at least one other language, and each a name of its own."
+        )
+    fits: dict[str, Alignment] = {}
+    hub_maps: dict[str, Tensor | None] = {}
+    shared: list[Step] = []
+    for name, pair in data.items():
+        onto_hub = TrainingData(
+            pair.target, pair.source, _reversed(pair.train), _reversed(pair.validation)
+        )
+        fits[name] = aligner.fit(onto_hub, context_for(name))
+        start, hub_maps[name] = _split_linear_end(fits[name].steps("target"))
+        if len(fits) > 1 and not _same_steps(start, shared):
+            raise HalfwayError(
+                f"{type(aligner).__name__} moves the hub in another non-linear way for each "
+                "language, so its fits can't share one space. Use an aligner with linear maps, "
+                "such as procrustes, vecmap or contrastive."
+            )
+        shared = start
+    chains = {hub: shared} | {name: fit.steps("source") for name, fit in fits.items()}
+    for side, weight in _joining_maps(hub, hub_maps).items():
+        chains[side].append(Linear(weight))
+    return HubAlignment(chains, fits)
+
+
+def _joining_maps(hub: str, hub_maps: dict[str, Tensor | None]) -> dict[str, Tensor]:
+    """The last map of each side; none at all if no fit has moved the hub."""
+    moved = next((weight for weight in hub_maps.values() if weight is not None), None)
+    if moved is None:
+        return {}
+    identity = torch.eye(len(moved), device=moved.device)
+    turns, stretches = {}, []
+    for name, weight in hub_maps.items():
+        weight = identity if weight is None else weight
+        # Turning and scaling both sides of a fit changes none of its cosines.
+        turns[name] = polar(weight).T * (identity.norm() / weight.norm())
+        stretches.append(weight @ turns[name])
+    return {hub: torch.stack(stretches).mean(0)} | turns
+
+
+def _split_linear_end(steps: list[Step]) -> tuple[list[Step], Tensor | None]:
+    """The steps before the linear ones at the end, and the product of those."""
+    start = list(steps)
+    weights: list[Tensor] = []
+    while start and isinstance(last := start[-1], Linear):
+        weights.insert(0, last.weight)
+        start.pop()
+    return start, functools.reduce(torch.matmul, weights) if weights else None
+
+
+def _same_steps(steps: list[Step], others: list[Step]) -> bool:
+    if [(type(s), s.options()) for s in steps] != [(type(s), s.options()) for s in others]:
+        return False
+    return all(
+        one.shape == other.shape and torch.allclose(one, other, atol=1e-6)
+        for step, twin in zip(steps, others, strict=True)
+        for one, other in zip(step.state_dict().values(), twin.state_dict().values(), strict=True)
+    )
+
+
+def _reversed(lexicon: Lexicon | None) -> Lexicon | None:
+    return None if lexicon is None else lexicon.reversed()
