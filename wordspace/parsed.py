@@ -33,6 +33,8 @@ def parse_once(path: Path, max_vocab: int | None) -> Contents:
         with suppress(OSError, NotImplementedError):
             entry.parent.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(entry.with_suffix(".lock"), timeout=LOCK_SECONDS))
+            for left_by_a_kill in entry.parent.glob(f".{entry.name}.*.partial"):
+                left_by_a_kill.unlink()
         if contents := _load(entry):
             return contents
         contents = parse(path, max_vocab)
@@ -62,5 +64,5 @@ def _store(entry: Path, contents: Contents, path: Path) -> None:
         "messages": json.dumps([contents.notes, contents.warnings]),
     }
     with atomic_path(entry) as partial, partial.open("wb") as file:
-        dimension = contents.vectors.shape[1]
-        write_safetensors(file, contents.words, dimension, [contents.vectors], metadata)
+        vectors = contents.vectors
+        write_safetensors(file, contents.words, vectors.shape, [vectors], metadata)

@@ -4,20 +4,20 @@ import gzip
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from halfway.wordspace.atomic import atomic_path
+from halfway.wordspace.cores import map_in_threads
 from halfway.wordspace.errors import HalfwayError, require_choice, require_number, warn
 from halfway.wordspace.formats.arrays import read_npy, read_safetensors, write_safetensors
-from halfway.wordspace.formats.binary import write_binary
+from halfway.wordspace.formats.binary import format_binary
 from halfway.wordspace.formats.contents import and_more, shown
 from halfway.wordspace.formats.detection import array_format
-from halfway.wordspace.formats.text import write_text
+from halfway.wordspace.formats.text import format_text
 from halfway.wordspace.parsed import parse_once
 from halfway.wordspace.progress import progress
 from halfway.wordspace.space import Space
@@ -25,7 +25,7 @@ from halfway.wordspace.streams import PathLike, existing_file
 
 FORMATS = ("text", "binary", "safetensors")
 _FORMAT_OF_SUFFIX = {".bin": "binary", ".safetensors": "safetensors"}
-_WRITE_VALUES = 1 << 19
+_WRITE_VALUES = 1 << 18
 
 # Tokens that would not read back as they were written.
 _UNWRITABLE = {
@@ -87,16 +87,23 @@ def write_space(space: Space, path: PathLike, format: str | None = None) -> None
         )
     if format != "safetensors":
         _check_tokens(space.words, path, format)
-    with atomic_path(path) as partial, ExitStack() as stack:
-        file: Any = stack.enter_context(partial.open("wb"))
-        if compress:
-            file = stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0))
-        blocks = _blocks(space, path)
+    shape, blocks = (len(space), space.dimension), _blocks(space, path)
+    with atomic_path(path) as unfinished, unfinished.open("wb") as file:
         if format == "safetensors":
-            write_safetensors(file, space.words, space.dimension, (rows for _, rows in blocks))
+            words = None if space.numbered else space.words
+            write_safetensors(file, words, shape, (vectors for _, vectors in blocks))
         else:
-            file.write(b"%d %d\n" % (len(space), space.dimension))
-            (write_text if format == "text" else write_binary)(file, blocks)
+            file.write(_pack(b"%d %d\n" % shape, compress))
+            file.writelines(map_in_threads(partial(_encode, format, compress), blocks))
+
+
+def _encode(format: str, compress: bool, block: tuple[Sequence[str], np.ndarray]) -> bytes:
+    return _pack((format_text if format == "text" else format_binary)(*block), compress)
+
+
+def _pack(data: bytes, compress: bool) -> bytes:
+    # A gzip file may be many members in a row, so each block is compressed on its own core.
+    return gzip.compress(data, compresslevel=1, mtime=0) if compress else data
 
 
 def _check_tokens(words: Sequence[str], path: Path, format: str) -> None:

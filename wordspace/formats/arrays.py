@@ -31,6 +31,7 @@ def read_npy(path: Path, word_list: Path | None, max_vocab: int | None) -> Conte
             f"{path} holds {matrix.dtype} values of shape {matrix.shape}. "
             "Save a matrix of real numbers with one row for each word."
         )
+    check_size(path, *matrix.shape)
     with np.errstate(all="ignore"):
         vectors = np.ascontiguousarray(matrix[:max_vocab], dtype=np.float32)
     return _label(path, vectors, len(matrix), _listed_words(path, word_list, len(matrix)))
@@ -39,10 +40,11 @@ def read_npy(path: Path, word_list: Path | None, max_vocab: int | None) -> Conte
 def read_safetensors(path: Path, word_list: Path | None, max_vocab: int | None) -> Contents:
     try:
         matrix, words, _ = open_safetensors(path)
-    except (SafetensorError, ValueError) as error:
+    except (SafetensorError, ValueError, TypeError) as error:
         raise HalfwayError(
             f"{path} is a cut or damaged safetensors file ({error}). Download or copy it again."
         ) from None
+    check_size(path, *matrix.shape)
     if words is None or word_list:
         words = _listed_words(path, word_list, len(matrix))
     return _label(path, matrix[:max_vocab].float().numpy(), len(matrix), words)
@@ -68,20 +70,21 @@ def open_safetensors(path: Path) -> tuple[torch.Tensor, list[str] | None, dict[s
 
 def write_safetensors(
     file: IO[bytes],
-    words: Sequence[str],
-    dimension: int,
+    words: Sequence[str] | None,
+    shape: Sequence[int],
     blocks: Iterable[np.ndarray],
     metadata: dict[str, str] | None = None,
 ) -> None:
-    """`vectors`, and `words` as the bytes of a JSON list. The library's writer can't stream."""
-    listed = json.dumps(words).encode()
-    middle = 4 * len(words) * dimension
-    end = middle + len(listed)
-    layout = {
+    """`vectors`, and any `words` as the bytes of a JSON list. The library's writer can't stream."""
+    listed = b"" if words is None else json.dumps(words).encode()
+    middle = 4 * shape[0] * shape[1]
+    layout: dict[str, object] = {
         "__metadata__": metadata or {},
-        "vectors": {"dtype": "F32", "shape": [len(words), dimension], "data_offsets": [0, middle]},
-        "words": {"dtype": "U8", "shape": [len(listed)], "data_offsets": [middle, end]},
+        "vectors": {"dtype": "F32", "shape": list(shape), "data_offsets": [0, middle]},
     }
+    if listed:
+        offsets = [middle, middle + len(listed)]
+        layout["words"] = {"dtype": "U8", "shape": [len(listed)], "data_offsets": offsets}
     header = json.dumps(layout).encode()
     header += b" " * (-(8 + len(header)) % 64)  # aligned as torch aligns its own tensors
     file.write(struct.pack("<Q", len(header)) + header)
@@ -145,7 +148,6 @@ def _json_words(word_list: Path, text: str) -> list[str]:
 def _label(path: Path, vectors: np.ndarray, total: int, words: list[str] | None) -> Contents:
     if vectors.size == 0:
         raise no_vectors(path)
-    check_size(path, total, vectors.shape[1])
     labels = list(map(str, range(len(vectors)))) if words is None else words[: len(vectors)]
     contents = Contents(labels, vectors, numbered=words is None)
     if words is None:

@@ -1,6 +1,6 @@
 """word2vec's binary format: a text header, then each word, a space and its float32 values."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
@@ -52,10 +52,9 @@ def read_binary(
     return contents
 
 
-def write_binary(file: IO[bytes], blocks: Iterable[tuple[Sequence[str], np.ndarray]]) -> None:
-    for words, vectors in blocks:
-        rows = zip(words, vectors.astype("<f4", copy=False), strict=True)
-        file.write(b"".join(b"%b %b\n" % (encode(word), row.data) for word, row in rows))
+def format_binary(words: Sequence[str], vectors: np.ndarray) -> bytes:
+    rows = zip(words, vectors.astype("<f4", copy=False), strict=True)
+    return b"".join([b"%b %b\n" % (encode(word), row.data) for word, row in rows])
 
 
 def _out_of_step(path: Path, row: int, dimension: int) -> HalfwayError:

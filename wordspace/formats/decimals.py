@@ -1,0 +1,65 @@
+"""Rows of decimal numbers to and from float32, in polars, which releases the GIL.
+
+To polars a block is one long column, with a NaN or a null after each row. That is faster than a
+column for each dimension, and needs no transposition.
+"""
+
+import io
+import os
+import re
+from itertools import takewhile
+from types import ModuleType
+
+import numpy as np
+
+from halfway.wordspace.cores import allowed_cores
+
+NUMBER = re.compile(rb"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf|infinity)", re.I)
+
+
+def parse_decimals(rows: list[bytes], separator: bytes, dimension: int) -> np.ndarray | None:
+    """None unless every row is exactly `dimension` numbers with one separator between them."""
+    polars = _polars()
+    end = separator + b"nan" + separator
+    try:
+        column = polars.read_csv(
+            end.join([*rows, b""]),
+            has_header=False,
+            separator="\n",
+            eol_char=separator.decode(),
+            quote_char=None,
+            schema={"column_1": polars.Float32},
+        ).to_series()
+    except polars.exceptions.PolarsError:
+        return None
+    if len(column) != len(rows) * (dimension + 1) or column.null_count():
+        return None
+    values = column.to_numpy().reshape(len(rows), dimension + 1)
+    return values[:, :-1].copy() if np.isnan(values[:, -1]).all() else None
+
+
+def format_decimals(vectors: np.ndarray) -> list[bytes]:
+    """Each row of finite numbers, in the fewest digits that read back as the same float32."""
+    polars = _polars()
+    values = np.pad(vectors, ((0, 0), (0, 1)), constant_values=np.nan).ravel()
+    text = io.BytesIO()
+    polars.Series(values, nan_to_null=True).to_frame().write_csv(
+        text, include_header=False, line_terminator=" ", null_value="\n", quote_style="never"
+    )
+    text.seek(0)
+    return [text.readline().strip() for _ in vectors]
+
+
+def count_numbers(line: bytes) -> int:
+    """How many numbers end the line, leaving one field for the token."""
+    fields = line.split()[0 if line[:1].isspace() else 1 :]
+    return sum(1 for _ in takewhile(NUMBER.fullmatch, reversed(fields)))
+
+
+def _polars() -> ModuleType:
+    # It sizes its thread pool once, and knows nothing of Slurm or of a sweep's other jobs.
+    if "POLARS_MAX_THREADS" not in os.environ:
+        os.environ["POLARS_MAX_THREADS"] = str(allowed_cores())
+    import polars
+
+    return polars
