@@ -85,6 +85,18 @@ class Alignment(nn.Module):
         """A copy without the refiner's steps."""
         return self._with({side: self.steps(side)[:n] for side, n in self.aligner_steps.items()})
 
+    def between(self, source: str, target: str) -> "Alignment":
+        """Two of its sides, under the names that a fit gives them."""
+        pair = Alignment(
+            {"source": self.steps(source), "target": self.steps(target)},
+            supervision=self.supervision,
+        )
+        pair.aligner_steps = {
+            "source": self.aligner_steps[source],
+            "target": self.aligner_steps[target],
+        }
+        return pair
+
     @property
     def is_refined(self) -> bool:
         return any(len(self.steps(side)) > count for side, count in self.aligner_steps.items())

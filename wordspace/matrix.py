@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 BLOCK_VALUES = 1 << 21
-# Up to this many values (1 GiB) a mapped matrix is kept; above it, rows are mapped as they are read.
+# Up to this many values (1 GiB) a mapped matrix is kept. Above it, rows are mapped when read.
 EAGER_VALUES = 1 << 28
 
 

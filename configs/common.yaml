@@ -1,0 +1,20 @@
+defaults:
+  - _self_
+  - override /hydra/job_logging: none
+
+device: auto  # CUDA if there is one
+output: runs/${now:%Y-%m-%d_%H-%M-%S_%f}  # for a sweep, its root
+overwrite: false
+resume: false
+plugins: []  # modules or .py files with your own methods and steps
+
+# Halfway writes the run folder itself: Hydra would write to it before a run could refuse.
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${output}
+    subdir: ""
+  job:
+    chdir: false

@@ -1,0 +1,22 @@
+# With no file named here, a run uses the built-in sample.
+source: null
+target: null
+source_words: null  # word lists for .npy and safetensors matrices
+target_words: null
+train: null
+test: null
+validation: null  # a file, or a fraction of train, split by source word
+train_size: null  # a seeded draw of so many training pairs
+parallel: null  # in place of train: [source text, target text], or one file of `a ||| b` lines
+case: auto  # or exact
+max_vocab: 200000  # null for all
+
+# Named data sets, downloaded once. A file named above takes the place of its download.
+pair: null  # such as en-de
+vectors: wiki  # or crawl
+dictionaries: muse  # or xling, meemi
+
+# Many languages: source is the hub.
+hub: en  # its name
+languages: {}  # +data.languages.de={vectors:de.vec,train:en-de.train.txt,test:en-de.test.txt}
+tests: {}  # +data.tests.de-fi=de-fi.txt

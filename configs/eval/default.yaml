@@ -1,0 +1,17 @@
+scoring: [cosine, csls]  # and csls_spelling
+protocol: word  # or line
+direction: forward  # or backward, both
+spelling_weight: null  # for csls_spelling; null chooses it on held-out pairs
+
+sides: null  # of many languages, the two that the tasks below use; by default the first two
+similarity: []  # files of `word word score`; an entry may be {path: FILE, sides: [source, target]}
+unknown_similarity: null  # the cosine given to a pair with an unknown word; null leaves the pair out
+analogy: []  # MSR or Google files; an entry may be {path: FILE, side: source}
+hypernyms:  # SemEval-2018 task 9 files: trained on the source language, tested on the target
+  train: null
+  train_gold: null
+  test: null
+  test_gold: null
+  vocabulary: null
+  target_pairs: null  # `term<TAB>hypernym` lines of the target language, to train on as well
+  target_counts: null  # how many of them, one result each; by default [0, 500, 1000, 2000]

@@ -1,0 +1,25 @@
+defaults:
+  - common
+  - eval: default
+  - retrieval: auto
+  - _self_
+
+run: null  # a run folder; without one, data.source and data.target are aligned already
+
+# `inherit` takes the value that the run had or, with no run, the default of train.
+data:
+  source: null  # with a run, only for a file that has moved
+  target: null
+  source_words: null
+  target_words: null
+  vectors: {}  # the same for many languages: +data.vectors.de=de.vec
+  test: inherit  # null scores no translation
+  tests: {}
+  validation: null  # a file of pairs, to choose the weight of csls_spelling on
+  case: inherit
+  max_vocab: inherit
+eval:
+  scoring: inherit
+  protocol: inherit
+  direction: inherit
+  spelling_weight: inherit

@@ -1,0 +1,12 @@
+defaults:
+  - common
+  - data: default
+  - eval: default
+  - refiner: closed_form  # before the aligner, whose config may choose another
+  - aligner: procrustes
+  - retrieval: auto
+  - _self_
+  - experiment: null
+
+seed: 0
+study: null  # set by the experiments that run a grid and print a table

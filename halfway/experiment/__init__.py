@@ -1,0 +1,1 @@
+"""Load, align, refine, evaluate, save."""

@@ -1,0 +1,55 @@
+"""Letting users type paths as they are, although Hydra's grammar reserves many characters."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.errors import HydraException
+
+from halfway.wordspace.errors import HalfwayError
+
+PATH_KEYS = {"output", "run"} | {
+    f"data.{name}" for name in ("source", "target", "source_words", "target_words", "train", "test")
+}
+SWEEP_FLAGS = {"-m", "--multirun", "hydra.mode=MULTIRUN"}
+
+
+def is_override(argument: str) -> bool:
+    return "=" in argument and not argument.startswith("-")
+
+
+def parse(argument: str) -> Override | None:
+    try:
+        return OverridesParser.create().parse_overrides([argument])[0]
+    except HydraException:
+        return None
+
+
+def quote_paths(arguments: Sequence[str]) -> list[str]:
+    sweep = bool(SWEEP_FLAGS.intersection(arguments))
+    return [_quote_override(a, sweep) if is_override(a) else a for a in arguments]
+
+
+def _quote_override(argument: str, sweep: bool) -> str:
+    key, value = argument.split("=", 1)
+    if key == "output" and value == "null":
+        return "output=runs/${now:%Y-%m-%d_%H-%M-%S_%f}"
+    if key in PATH_KEYS and value not in ("", "null") and not value.startswith(("'", '"', "${")):
+        is_one_path = not sweep or key == "output" or Path(value).expanduser().exists()
+        return f"{key}={_quote_each([value] if is_one_path else value.split(','))}"
+    if parse(argument):
+        return argument
+    if value.startswith("[") and value.endswith("]") and not set("{}'\"") & set(value):
+        return f"{key}=[{_quote_each([item.strip() for item in value[1:-1].split(',')])}]"
+    if Path(value).expanduser().exists():
+        return f"{key}={_quote_each([value])}"
+    raise HalfwayError(
+        f"Hydra can't read {argument}. A value with spaces, commas, = ( ~ or non-ASCII letters "
+        f"""needs inner quotes: "{key}='VALUE'", also inside [lists] and {{braces}}."""
+    )
+
+
+def _quote_each(paths: Sequence[str]) -> str:
+    expanded = (str(Path(path).expanduser()) if path.startswith("~/") else path for path in paths)
+    return ",".join(QuotedString(path, Quote.single).with_quotes() for path in expanded)

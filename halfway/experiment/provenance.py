@@ -1,0 +1,92 @@
+"""What a run was made with, and what makes it the same job as another."""
+
+import ast
+import hashlib
+import json
+import platform
+import sys
+import sysconfig
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib import metadata
+from importlib.util import resolve_name
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from halfway import __version__
+from halfway.pipeline.inputs import Inputs
+
+LIBRARIES = ("torch", "numpy", "polars", "hydra-core", "faiss-cpu", "faiss-gpu")
+NOT_PART_OF_THE_JOB = ("output", "overwrite", "resume")
+
+
+def environment(device: torch.device, seed: int | None) -> dict[str, Any]:
+    versions = {"halfway": __version__, "python": platform.python_version()}
+    for library in LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[library] = metadata.version(library)
+    on_gpu = device.type == "cuda"
+    return {
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "versions": versions,
+        "device": str(device),
+        "hardware": torch.cuda.get_device_name(device) if on_gpu else platform.machine(),
+        "threads": torch.get_num_threads(),
+        "seed": seed,
+    }
+
+
+def identity(settings: dict[str, Any], inputs: Inputs, *methods: object) -> dict[str, str]:
+    """A digest for each thing whose change makes a stored result stale."""
+    job = {key: value for key, value in settings.items() if key not in NOT_PART_OF_THE_JOB}
+    sources: dict[str, str] = {}
+    for method in methods:
+        module = type(method).__module__
+        _gather_sources(module, module.partition(".")[0], sources)
+    return {
+        "config": _digest(job),
+        "inputs": _digest({key: record["fingerprint"] for key, record in inputs.records.items()}),
+        "method's source": _digest(sources),
+    }
+
+
+def _digest(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[
+        :32
+    ]
+
+
+def _gather_sources(name: str, package: str, sources: dict[str, str]) -> None:
+    """A module's text, and that of the modules that it imports, other than libraries."""
+    module = sys.modules.get(name)
+    file = getattr(module, "__file__", None) or ""
+    if module is None or name in sources or not file.endswith(".py"):
+        return
+    if not _is_part_of_method(name, Path(file), package):
+        return
+    text = Path(file).read_bytes()
+    sources[name] = hashlib.sha256(text).hexdigest()
+    for imported in _imports(module, text):
+        _gather_sources(imported, package, sources)
+
+
+def _is_part_of_method(name: str, file: Path, package: str) -> bool:
+    top = name.partition(".")[0]
+    if top == "halfway":
+        return name.startswith("halfway.mapping.")
+    libraries = (sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
+    return top == package or not any(file.is_relative_to(folder) for folder in libraries)
+
+
+def _imports(module: ModuleType, text: bytes) -> list[str]:
+    names = []
+    for node in ast.parse(text).body:
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), module.__package__)
+            names += [base, *(f"{base}.{alias.name}" for alias in node.names)]
+    return names

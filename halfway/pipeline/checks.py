@@ -1,0 +1,166 @@
+"""Naming the likely cause of a poor result, before the fit."""
+
+import logging
+import statistics
+from itertools import pairwise
+
+from halfway.evaluation.translation import TranslationTest
+from halfway.mapping.methods import Aligner, TrainingData
+from halfway.wordspace.errors import HalfwayError, warn
+from halfway.wordspace.lexicon import Lexicon, ResolvedPairs
+from halfway.wordspace.space import Space
+from halfway.wordspace.vocabulary import fold
+
+LOW_COVERAGE = 70
+LOW_USABLE_SHARE = 0.5
+ENOUGH_TO_TELL = 30
+HEAD_WORDS = 100
+
+log = logging.getLogger("halfway")
+
+
+def check_training(data: TrainingData, aligner: Aligner) -> ResolvedPairs | None:
+    source, target = data.source, data.target
+    if aligner.needs_equal_dimensions and source.dimension != target.dimension:
+        raise HalfwayError(
+            f"{source.name} has {source.dimension} dimensions and {target.name} has "
+            f"{target.dimension}, but this aligner needs the same number. Use aligner=procrustes."
+        )
+    if aligner.needs_frequency_order:
+        check_order(source)
+        check_order(target)
+    if data.train is None:
+        return None
+    pairs = check_lexicon(data.train, source, target)
+    if len(pairs) < LOW_USABLE_SHARE * len(data.train):
+        warn(
+            f"Only {len(pairs):,} of the {len(data.train):,} pairs of {data.train.name} are usable. "
+            f"{_unknown(data.train, pairs, source, target)}"
+        )
+    distinct = len(set(zip(pairs.source.tolist(), pairs.target.tolist(), strict=True)))
+    dimension = max(source.dimension, target.dimension)
+    if aligner.dictionary_use != "never" and distinct < aligner.enough_pairs(dimension):
+        warn(
+            f"{data.train.name} gives too few pairs for {dimension} dimensions: {distinct:,}, and "
+            f"this aligner needs about {aligner.enough_pairs(dimension):,}. Give more, or use "
+            "aligner=self_learning, which can start from 25."
+        )
+    return pairs
+
+
+def check_lexicon(lexicon: Lexicon, source: Space, target: Space) -> ResolvedPairs:
+    """Say how its words were matched. Refuse it if none is, or if it runs the other way."""
+    pairs = lexicon.resolve(source, target)
+    _check_direction(lexicon, pairs, source, target)
+    if not pairs:
+        raise HalfwayError(
+            f"{lexicon.name} has no usable pairs. {_unknown(lexicon, pairs, source, target)}"
+        )
+    log.info("%s: %s of %s pairs are usable", lexicon.name, f"{len(pairs):,}", f"{len(lexicon):,}")
+    for column, found in describe_matches(pairs).items():
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in found["words"].items())
+        log.info("  %s words by %s: %s", column, found["rule"], counts)
+    return pairs
+
+
+def describe_matches(pairs: ResolvedPairs) -> dict[str, dict]:
+    return {
+        column: {"rule": binding.rule, "words": dict(binding.matches.most_common())}
+        for column, binding in (("source", pairs.source_binding), ("target", pairs.target_binding))
+    }
+
+
+def check_coverage(lexicon: Lexicon, test: TranslationTest, source: Space, target: Space) -> None:
+    if test.coverage < LOW_COVERAGE:
+        warn(
+            f"Low coverage: the scores rest on {test.coverage:.1f}% of {lexicon.name}. "
+            f"{_unknown(lexicon, lexicon.resolve(source, target), source, target)}"
+        )
+
+
+def shared_pairs(lexicon: Lexicon, other: Lexicon | None) -> list[tuple[str, str]]:
+    seen = {(fold(source), fold(target)) for source, target in other or ()}
+    return [pair for pair in lexicon if (fold(pair[0]), fold(pair[1])) in seen]
+
+
+def check_overlap(held_out: Lexicon, role: str, train: Lexicon | None) -> None:
+    if train is not None and (shared := shared_pairs(held_out, train)):
+        warn(
+            f"{len(shared):,} of the {len(held_out):,} {role} pairs of {held_out.name}, such as "
+            f"{' '.join(shared[0])!r}, are also in the training set {train.name}. This overlap "
+            "flatters the scores: remove them from one of the two."
+        )
+
+
+def check_validation_is_not_test(validation: Lexicon, test: Lexicon) -> None:
+    shared = shared_pairs(validation, test)
+    text = (
+        f"{len(shared):,} of the {len(validation):,} validation pairs of {validation.name} are "
+        f"also in the test set {test.name}, so choices would be made on the test set. "
+        "Hold out training pairs instead: data.validation=0.1."
+    )
+    if 2 * len(shared) > len(validation):
+        raise HalfwayError(text)
+    if shared:
+        warn(text)
+
+
+def check_order(space: Space) -> None:
+    """In every language the most frequent words are the short ones."""
+    words = [word for word in space.words[:50_000] if word.isalpha()]
+    if len(words) < 5 * HEAD_WORDS:
+        return
+    head = statistics.fmean(map(len, words[:HEAD_WORDS]))
+    lengths = [len(word) for word in words[HEAD_WORDS:]]
+    if sum(a.lower() <= b.lower() for a, b in pairwise(words)) > 0.9 * len(words):
+        sign = "its words are in alphabetical order"
+    elif len(set(lengths)) > 1 and head > 0.9 * statistics.fmean(lengths):
+        sign = "its first words are no shorter than the rest"
+    else:
+        return
+    warn(
+        f"{space.name} looks unsorted: {sign}. This aligner takes the first rows for the most "
+        "frequent words. Sort the file by falling frequency."
+    )
+
+
+def _check_direction(lexicon: Lexicon, pairs: ResolvedPairs, source: Space, target: Space) -> None:
+    swapped = lexicon.reversed().resolve(source, target)
+    remedy = "Swap its two columns, or data.source and data.target."
+    if len(swapped) > 2 * len(pairs) and (not pairs or 4 * len(swapped) > len(lexicon)):
+        raise HalfwayError(
+            f"The columns of {lexicon.name}, or the two spaces, are swapped: {len(pairs):,} pairs "
+            f"lead from {source.name} to {target.name}, and {len(swapped):,} the other way. {remedy}"
+        )
+    # Large vocabularies hold each other's words, but as rare ones.
+    ranks, swapped_ranks = _ranks(pairs), _ranks(swapped)
+    gaps = [gap for i in ranks.keys() & swapped_ranks if (gap := ranks[i] - swapped_ranks[i])]
+    if len(gaps) >= ENOUGH_TO_TELL and sum(gap > 0 for gap in gaps) > 0.85 * len(gaps):
+        warn(
+            f"The columns of {lexicon.name}, or the two spaces, look swapped: its first column is "
+            f"more frequent in {target.name}, and its second in {source.name}. {remedy}"
+        )
+
+
+def _ranks(pairs: ResolvedPairs) -> dict[int, int]:
+    return dict(zip(pairs.kept, (pairs.source + pairs.target).tolist(), strict=True))
+
+
+def _unknown(lexicon: Lexicon, pairs: ResolvedPairs, source: Space, target: Space) -> str:
+    """Which side lacks more words, and what to check."""
+    sides = (
+        (source, lexicon.sources, pairs.source_binding.rows),
+        (target, lexicon.targets, pairs.target_binding.rows),
+    )
+    space, column, rows = max(sides, key=lambda side: side[2].count(None))
+    unknown = list(dict.fromkeys(w for w, row in zip(column, rows, strict=True) if row is None))
+    if not unknown:
+        return "Give at least one pair."
+    if space.numbered:
+        return f"{space.name} has no word list. Give data.source_words and data.target_words."
+    if 2 * sum(bool(space.vocabulary.spellings(word)) for word in unknown) > len(unknown):
+        remedy = "It has most of them in another letter case: use data.case=auto."
+    else:
+        remedy = f"Check its language, and data.max_vocab: it has {len(space):,} words."
+    examples = ", ".join(map(repr, unknown[:3]))
+    return f"{space.name} lacks {len(unknown):,} of its words, such as {examples}. {remedy}"

@@ -1,0 +1,199 @@
+"""An aligner, then a refiner, then a verdict: for two spaces or for many around a hub."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from halfway.mapping.alignment import Alignment
+from halfway.mapping.context import FitContext
+from halfway.mapping.hub import align_to_hub
+from halfway.mapping.methods import Aligner, Refiner, TrainingData
+from halfway.mapping.refiners.means import meet_at_means
+from halfway.mapping.verdict import judge
+from halfway.pipeline import checks
+from halfway.wordspace.errors import HalfwayError, warn
+from halfway.wordspace.lexicon import Lexicon
+from halfway.wordspace.space import Space
+
+
+@dataclass(frozen=True)
+class Problem:
+    """By the name of each other side, its data with the first side as the source."""
+
+    data: Mapping[str, TrainingData]
+    first: str = "source"
+
+    @property
+    def is_pair(self) -> bool:
+        return (self.first, *self.data) == ("source", "target")
+
+    @property
+    def spaces(self) -> dict[str, Space]:
+        others = {side: data.target for side, data in self.data.items()}
+        return {self.first: next(iter(self.data.values())).source} | others
+
+    def prefix(self, side: str) -> str:
+        return "" if self.is_pair else f"{self.first}-{side}/"
+
+    def changed(self, change: Callable[[TrainingData], TrainingData]) -> "Problem":
+        return Problem({side: change(data) for side, data in self.data.items()}, self.first)
+
+
+class Workspace:
+    """Where the parts of a fit run. Each has its own generator, so one can resume without another.
+
+    This one keeps nothing; the experiment's keeps logs and checkpoints.
+    """
+
+    def __init__(self, context: FitContext) -> None:
+        self.context = context
+
+    def options(self) -> dict[str, Any]:
+        context = self.context
+        return {"device": context.device, "retriever": context.retriever, "seed": context.seed}
+
+    def context_for(self, part: str) -> FitContext:
+        return FitContext(**self.options())
+
+    def once(self, part: str, fit: Callable[[], Alignment]) -> Alignment:
+        return fit()
+
+
+def uses_dictionary(aligner: Aligner, refiner: Refiner) -> bool:
+    return aligner.dictionary_use != "never" or _insists_on_dictionary(refiner)
+
+
+def require_dictionary(aligner: Aligner, refiner: Refiner) -> None:
+    """For a job that has none."""
+    if aligner.dictionary_use == "required":
+        raise HalfwayError(
+            f"{type(aligner).__name__} needs a training dictionary. Give data.train, or "
+            "data.parallel, or use aligner=self_learning, which needs none."
+        )
+    if _insists_on_dictionary(refiner):
+        raise HalfwayError(f"refiner.pairs is {refiner.pairs}, so give data.train.")
+
+
+def check(problem: Problem, aligner: Aligner, refiner: Refiner) -> dict[str, Any]:
+    """Refuse or warn of whatever would spoil the fit. Returns how the training words matched."""
+    if not uses_dictionary(aligner, refiner):
+        problem = problem.changed(_without_pairs)
+    matching = {}
+    for side, data in problem.data.items():
+        if data.train is None:
+            require_dictionary(aligner, refiner)
+        if pairs := checks.check_training(data, aligner):
+            matching[f"{problem.prefix(side)}train"] = checks.describe_matches(pairs)
+    return matching
+
+
+def pairs_by_row(source: Space, target: Space) -> Lexicon | None:
+    """For two matrices without words, row i of one translates row i of the other."""
+    if not (source.numbered and target.numbered):
+        return None
+    if len(source) != len(target):
+        raise HalfwayError(
+            f"{source.name} has {len(source):,} rows and {target.name} has {len(target):,}, so "
+            "they can't be paired by row. Give word lists and a dictionary, or equal numbers of rows."
+        )
+    return Lexicon(zip(source.words, target.words, strict=True), name="the rows", case="exact")
+
+
+def fit(problem: Problem, aligner: Aligner, refiner: Refiner, workspace: Workspace) -> Alignment:
+    device = workspace.context.device
+    aligner, refiner = aligner.to(device), refiner.to(device)
+    if not uses_dictionary(aligner, refiner):
+        problem = problem.changed(_without_pairs)
+
+    def align() -> Alignment:
+        given = problem.changed(_without_pairs) if aligner.dictionary_use == "never" else problem
+        if problem.is_pair:
+            aligned = aligner.fit(given.data["target"], workspace.context_for("aligner"))
+        else:
+            aligned = align_to_hub(
+                problem.first,
+                given.data,
+                aligner,
+                lambda side: workspace.context_for(f"aligner.{side}"),
+            )
+        aligned = _checked(aligned, aligner, problem, device)
+        # Also when the aligner built its result with `then`.
+        aligned.aligner_steps = {side: len(aligned.steps(side)) for side in aligned.sides}
+        return aligned
+
+    def refine() -> Alignment:
+        context = workspace.context_for("refiner")
+        given = problem.changed(lambda data: _for_refiner(data, aligner, workspace))
+        if problem.is_pair:
+            refined = refiner.fit(aligned, given.data["target"], context)
+        else:
+            refined = meet_at_means(aligned, problem.first, given.data, refiner, context)
+        refined = _checked(refined, refiner, problem, device)
+        refined.aligner_steps = dict(aligned.aligner_steps)
+        return refined
+
+    with _advice_on_memory():
+        # A hub's induced pairs are not stored, so its fits resume from their own checkpoints.
+        aligned = workspace.once("aligner", align).to(device) if problem.is_pair else align()
+        return workspace.once("refiner", refine).to(device)
+
+
+def label_free_scores(
+    alignment: Alignment, problem: Problem, context: FitContext
+) -> dict[str, float | bool | None]:
+    figures: dict[str, float | bool | None] = {}
+    for side, data in problem.changed(_without_pairs).data.items():
+        pair = alignment if problem.is_pair else alignment.between(problem.first, side)
+        verdict, prefix = judge(pair, data, context), problem.prefix(side)
+        figures |= {f"{prefix}score": verdict.score, f"{prefix}passed": verdict.passed}
+        if verdict.passed is False:
+            warn(verdict.advice if problem.is_pair else f"{prefix[:-1]}: {verdict.advice}")
+    return figures
+
+
+def _insists_on_dictionary(refiner: Refiner) -> bool:
+    return getattr(refiner, "pairs", None) in ("train", "both")
+
+
+def _without_pairs(data: TrainingData) -> TrainingData:
+    return TrainingData(data.source, data.target)
+
+
+def _for_refiner(data: TrainingData, aligner: Aligner, workspace: Workspace) -> TrainingData:
+    def refit(train: Lexicon) -> Alignment:
+        return aligner.fit(replace(data, train=train), FitContext(**workspace.options()))
+
+    return replace(data, refit=refit if aligner.refits_cheaply else None)
+
+
+def _checked(
+    alignment: object, method: Aligner | Refiner, problem: Problem, device: torch.device
+) -> Alignment:
+    name, spaces = type(method).__name__, problem.spaces
+    if not isinstance(alignment, Alignment) or set(alignment.sides) != set(spaces):
+        raise HalfwayError(f"{name}.fit must return an Alignment with the sides {list(spaces)}.")
+    alignment.dimensions = {side: space.dimension for side, space in spaces.items()}
+    alignment.to(device)
+    heads = [alignment(space.rows(slice(256), device), side) for side, space in spaces.items()]
+    if len(sizes := {head.shape[1] for head in heads}) > 1:
+        raise HalfwayError(f"{name} left the sides with unequal dimensions: {sorted(sizes)}.")
+    if not all(head.norm(dim=1).isfinite().all() and head.any() for head in heads):
+        raise HalfwayError(
+            f"{name} diverged: its map gives vectors that are not finite, or only zeros. "
+            "Lower its learning rate if it has one, and check the scale of the vectors."
+        )
+    return alignment
+
+
+@contextmanager
+def _advice_on_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise HalfwayError(
+            "The GPU ran out of memory during the fit. Free it of other jobs, lower "
+            "data.max_vocab, or use device=cpu."
+        ) from error

@@ -1,0 +1,46 @@
+"""Looking words up across the shared space."""
+
+from torch import Tensor
+
+from halfway.pipeline.scoring import SharedSpace
+from halfway.retrieval.retriever import SCORINGS
+from halfway.wordspace.errors import require_choice, require_number
+from halfway.wordspace.space import Space
+
+SUGGESTIONS = 3
+
+
+def translate_rows(
+    shared: SharedSpace, rows: Tensor, source: str, target: str, k: int, scoring: str
+) -> list[list[tuple[str, float]]]:
+    require_choice("scoring", scoring, SCORINGS)
+    require_number("k", k, 1, whole=True)
+    if not len(rows):
+        return []
+    retriever = shared.context.retriever
+    left, right = shared.side(source, few_rows=scoring == "cosine"), shared.side(target)
+    queries = left.rows(rows, shared.context.device)
+    if scoring == "cosine":
+        found = retriever.top_k(queries, right.matrix, k)
+    else:
+        found = retriever.csls(queries, left.matrix, right.matrix, k)
+    return [
+        [(right.words[row], score) for row, score in zip(indices, scores, strict=True)]
+        for indices, scores in zip(found.indices.tolist(), found.scores.tolist(), strict=True)
+    ]
+
+
+def explain_unknown(word: str, space: Space) -> str:
+    from rapidfuzz import process
+    from rapidfuzz.distance import OSA
+
+    near = process.extract(
+        word,
+        space.words,
+        scorer=OSA.distance,
+        processor=str.lower,
+        limit=SUGGESTIONS,
+        score_cutoff=max(1, len(word) // 3),
+    )
+    hint = f" Did you mean: {', '.join(found for found, _, _ in near)}?" if near else ""
+    return f"{space.name} does not know {word!r}.{hint}"

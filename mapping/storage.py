@@ -1,0 +1,118 @@
+"""An alignment on disk: tensors as safetensors, the rest as JSON. Loading imports nothing."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from torch import Tensor
+
+from halfway.mapping.alignment import Alignment
+from halfway.mapping.steps import Step
+from halfway.wordspace.atomic import atomic_path, write_text
+from halfway.wordspace.errors import HalfwayError
+from halfway.wordspace.lexicon import Lexicon
+
+FORMAT_VERSION = 1
+DESCRIPTION = "alignment.json"
+TENSORS = "alignment.safetensors"
+
+
+def save_alignment(alignment: Alignment, folder: Path, inputs: dict[str, Any]) -> None:
+    """The description is written last and holds the tensors' hash, so a mixed pair can't pass."""
+    tensors: dict[str, Tensor] = {}
+    sides = []
+    for number, side in enumerate(alignment.sides):
+        steps = []
+        for position, step in enumerate(alignment.steps(side)):
+            steps.append({"kind": _kind(step), "options": step.options()})
+            for name, tensor in step.state_dict().items():
+                tensors[f"{number}.{position}.{name}"] = tensor.cpu().contiguous().clone()
+        sides.append(
+            {
+                "name": side,
+                "dimension": alignment.dimensions.get(side),
+                "aligner_steps": alignment.aligner_steps[side],
+                "steps": steps,
+            }
+        )
+    stored, induced = safetensors.torch.save(tensors), alignment.induced
+    description = {
+        "format_version": FORMAT_VERSION,
+        "tensors_sha256": hashlib.sha256(stored).hexdigest(),
+        "supervision": alignment.supervision,
+        "sides": sides,
+        "inputs": inputs,
+        "induced": None if induced is None else {"pairs": induced.pairs, "scores": induced.scores},
+    }
+    with atomic_path(folder / TENSORS) as partial:
+        partial.write_bytes(stored)
+    # One line a key, since the induced pairs run to tens of thousands.
+    lines = (f' "{key}": {json.dumps(value)}' for key, value in description.items())
+    write_text(folder / DESCRIPTION, "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def load_alignment(folder: Path) -> tuple[Alignment, dict[str, Any]]:
+    """The alignment, on the CPU, and the record of its inputs."""
+    if not (folder / DESCRIPTION).is_file():
+        raise HalfwayError(
+            f"{folder} holds no {DESCRIPTION}. Name the output folder of one training run; "
+            "a sweep has one inside it for each job."
+        )
+    try:
+        description = json.loads((folder / DESCRIPTION).read_bytes())
+        if description["format_version"] > FORMAT_VERSION:
+            raise HalfwayError(
+                f"{folder} has format version {description['format_version']}, and this Halfway "
+                f"reads up to {FORMAT_VERSION}. Upgrade Halfway."
+            )
+        stored = (folder / TENSORS).read_bytes()
+        if hashlib.sha256(stored).hexdigest() != description["tensors_sha256"]:
+            raise HalfwayError(
+                f"{folder / TENSORS} is damaged, or from another run than {DESCRIPTION}. "
+                "Copy the folder again, or repeat the run."
+            )
+        return _restore(description, safetensors.torch.load(stored)), description["inputs"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise HalfwayError(
+            f"{folder / DESCRIPTION} is damaged ({error!r}). Copy it again, or repeat the run."
+        ) from error
+
+
+def _kind(step: Step) -> str:
+    if not isinstance(step, Step) or "kind" not in vars(type(step)):
+        raise HalfwayError(
+            f"{type(step).__name__} can't be saved. Derive it from halfway.Step and give it a "
+            "`kind` of its own."
+        )
+    return step.kind
+
+
+def _restore(description: dict[str, Any], tensors: dict[str, Tensor]) -> Alignment:
+    sides = description["sides"]
+    chains = {
+        side["name"]: [
+            _restore_step(step, f"{number}.{position}.", tensors)
+            for position, step in enumerate(side["steps"])
+        ]
+        for number, side in enumerate(sides)
+    }
+    alignment = Alignment(chains, supervision=description["supervision"])
+    if induced := description["induced"]:
+        alignment.induced = Lexicon(
+            induced["pairs"], induced["scores"], name="the induced dictionary", case="exact"
+        )
+    alignment.aligner_steps = {side["name"]: side["aligner_steps"] for side in sides}
+    alignment.dimensions = {side["name"]: side["dimension"] for side in sides if side["dimension"]}
+    return alignment
+
+
+def _restore_step(step: dict[str, Any], prefix: str, tensors: dict[str, Tensor]) -> Step:
+    if step["kind"] not in Step.kinds:
+        raise HalfwayError(
+            f"This alignment has a step of kind {step['kind']!r}, which is not built in. "
+            "Name the module that defines it: plugins=[MODULE], or --plugin MODULE."
+        )
+    own = {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+    return Step.kinds[step["kind"]].restore(step["options"], own)
