@@ -3,7 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -24,7 +25,7 @@ class AnalogyTest:
     side: str
     rows: Mapping[str, tuple[int, ...]]  # of each word: its vector's first, then other spellings
 
-    @property
+    @cached_property
     def answerable(self) -> list[Analogy]:
         return [q for q in self.questions if all(self.rows[word] for word in q.words)]
 
@@ -116,22 +117,37 @@ def _term_tables(words: Tensor, candidates: Tensor) -> Tensor:
 
 
 def score_analogies(test: AnalogyTest, answers: Mapping[str, Sequence[int]]) -> dict[str, float]:
-    """Accuracy over the answerable questions, over all (`_all`), and in each category.
+    """The figures of the whole set, and under `CATEGORY/` the same for each category."""
+    asked = test.answerable
+    right = {
+        rule: {q for q, row in zip(asked, rows, strict=True) if row in test.rows[q.words[3]]}
+        for rule, rows in answers.items()
+    }
+    parts = defaultdict(list, {"": list(test.questions)})
+    for question in test.questions:
+        if question.category:
+            parts[f"{question.category}/"].append(question)
+    return {
+        prefix + key: figure
+        for prefix, questions in parts.items()
+        for key, figure in _figures(replace(test, questions=questions), right).items()
+    }
+
+
+def _figures(test: AnalogyTest, right: Mapping[str, set[Analogy]]) -> dict[str, float]:
+    """Accuracy over the answerable questions, and over all (`_all`).
 
     `unseen_words` counts every occurrence of an unknown word, as Akhtar et al. do.
     """
-    answerable = test.answerable
+    figures = {}
+    for rule, solved in right.items():
+        hits = sum(question in solved for question in test.answerable)
+        if test.answerable:
+            figures[rule] = 100 * hits / len(test.answerable)
+        figures[f"{rule}_all"] = 100 * hits / len(test.questions)
     unseen = [word for q in test.questions for word in q.words if not test.rows[word]]
-    figures = {"coverage": test.coverage, "unseen_words": len(unseen)}
-    figures["unseen_distinct_words"] = len(set(unseen))
-    for rule, rows in answers.items():
-        hits = [row in test.rows[q.words[3]] for q, row in zip(answerable, rows, strict=True)]
-        figures[rule] = 100 * sum(hits) / len(hits)
-        figures[f"{rule}_all"] = 100 * sum(hits) / len(test.questions)
-        by_category = defaultdict(list)
-        for question, hit in zip(answerable, hits, strict=True):
-            if question.category:
-                by_category[question.category].append(hit)
-        for category, part in by_category.items():
-            figures[f"{category}/{rule}"] = 100 * sum(part) / len(part)
-    return figures
+    return figures | {
+        "coverage": test.coverage,
+        "unseen_words": len(unseen),
+        "unseen_distinct_words": len(set(unseen)),
+    }

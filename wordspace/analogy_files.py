@@ -8,6 +8,7 @@ from halfway.wordspace.errors import HalfwayError
 from halfway.wordspace.tables import Row, read_rows
 
 COLUMNS = ("word1", "word2", "word3", "target")
+MSR_SUFFIXES = (".questions", ".answers")
 
 
 class Analogy(NamedTuple):
@@ -16,13 +17,36 @@ class Analogy(NamedTuple):
 
 
 def read_analogies(path: Path) -> list[Analogy]:
-    """Lines of `a b c d` under `: category` lines, lines of `a b c CATEGORY d`, or a CSV."""
-    rows = [row for row in read_rows(path) if not row.cells[0].startswith(("#", "//"))]
+    """Lines of `a b c d` under `: category` lines, lines of `a b c CATEGORY d`, or a CSV.
+
+    Either of MSR's `.questions` and `.answers` files stands for both.
+    """
+    first, *others = analogy_paths(path)
+    rows = _join_answers(first, *others) if others else read_rows(first)
+    rows = [row for row in rows if not row.cells[0].startswith(("#", "//"))]
     header = next((i for i, row in enumerate(rows) if COLUMNS[0] in _names(row)), None)
     questions = _from_text(path, rows) if header is None else _from_table(path, rows[header:])
     if not questions:
         raise HalfwayError(f"{path} has no analogy questions. Give lines of four words, `a b c d`.")
     return questions
+
+
+def analogy_paths(path: Path) -> list[Path]:
+    """The files that `read_analogies` reads."""
+    if path.suffix not in MSR_SUFFIXES:
+        return [path]
+    both = [path.with_suffix(suffix) for suffix in MSR_SUFFIXES]
+    return both if all(file.exists() for file in both) else [path]
+
+
+def _join_answers(questions: Path, answers: Path) -> list[Row]:
+    left, right = read_rows(questions), read_rows(answers)
+    if len(left) != len(right):
+        raise HalfwayError(
+            f"{questions} has {len(left):,} lines and {answers} has {len(right):,}. "
+            "Give each question one answer."
+        )
+    return [a._replace(cells=a.cells + b.cells) for a, b in zip(left, right, strict=True)]
 
 
 def _names(row: Row) -> list[str]:
@@ -44,7 +68,7 @@ def _from_text(path: Path, rows: list[Row]) -> list[Analogy]:
             raise HalfwayError(
                 f"{path}, line {row.line}: {' '.join(fields)[:60]!r} is not an analogy. Give "
                 f"`a b c d`, `a b c CATEGORY d`, or a CSV with the columns {', '.join(COLUMNS)}. "
-                "Join MSR's two files: `paste word_relationship.{questions,answers} > msr.txt`."
+                "Keep MSR's .questions and .answers files side by side."
             )
     return questions
 

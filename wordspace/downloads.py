@@ -1,5 +1,6 @@
 """Files that are downloaded once. A part of one, or an error page, never enters the cache."""
 
+import codecs
 import gzip
 import logging
 import os
@@ -64,7 +65,7 @@ def _transfer(address: str, partial: Path, path: Path) -> None:
 def _fault(partial: Path, name: str) -> str | None:
     """What is wrong with a file that the server called complete."""
     with partial.open("rb") as file:
-        start = file.read(200).lstrip()
+        start = file.read(200).removeprefix(codecs.BOM_UTF8).lstrip()
     if not start:
         return "the file is empty"
     if start.startswith((b"<", b"{")):

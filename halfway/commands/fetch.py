@@ -2,8 +2,6 @@
 
 from argparse import ArgumentParser, Namespace
 
-from halfway.wordspace.errors import HalfwayError
-
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("pairs", nargs="+", metavar="PAIR", help="such as en-de")
@@ -15,15 +13,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         choices=("muse", "xling", "meemi"),
         help="for training and testing; meemi also brings the paper's other test sets",
     )
+    parser.epilog = "With neither option it fetches wiki and muse, the defaults of data.pair."
 
 
 def run(arguments: Namespace) -> None:
     from halfway.wordspace import datasets
 
-    if not (arguments.vectors or arguments.dictionaries):
-        raise HalfwayError("Say what to fetch: --vectors, --dictionaries or both.")
+    vectors, dictionaries = arguments.vectors, arguments.dictionaries
+    if not (vectors or dictionaries):
+        vectors, dictionaries = "wiki", "muse"
     for pair in arguments.pairs:
-        paths = list(datasets.named_files(pair, arguments.vectors, arguments.dictionaries).values())
-        if arguments.dictionaries == "meemi":
+        paths = list(datasets.named_files(pair, vectors, dictionaries).values())
+        if dictionaries == "meemi":
             paths += map(datasets.fetch_meemi_file, datasets.meemi_files(*datasets.languages(pair)))
         print(*dict.fromkeys(paths), sep="\n")
