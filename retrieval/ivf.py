@@ -10,7 +10,7 @@ from halfway.retrieval.budget import Advance
 from halfway.retrieval.faiss_indexes import GPU_LIMIT, Index, as_key, as_query, load_faiss
 from halfway.retrieval.neighbors import empty_lists, merge, pack, unpack
 from halfway.retrieval.retriever import Retriever
-from halfway.retrieval.sides import Side
+from halfway.retrieval.sides import Side, spread
 from halfway.wordspace.errors import require_number, warn
 
 TRAINING_ROWS_A_LIST = 32
@@ -79,7 +79,7 @@ class IvfRetriever(Retriever):
         rows = torch.cat(short).nonzero()[:, 0]
         if len(rows):
             best[rows] = exact(queries.only(rows), tile_values=tile_values)[0]
-        rows = _spread(len(queries), CHECKED_QUERIES, queries.device)
+        rows = spread(len(queries), CHECKED_QUERIES, queries.device)
         self._record(best[rows], exact(queries.only(rows), tile_values=tile_values)[0])
         return best
 
@@ -87,7 +87,7 @@ class IvfRetriever(Retriever):
         for block in keys.blocks(BLOCK_ROWS):
             block.require_finite()
         lists = min(self.lists or math.ceil(2 * math.sqrt(len(keys))), len(keys))
-        rows = _spread(len(keys), TRAINING_ROWS_A_LIST * lists, keys.device)
+        rows = spread(len(keys), TRAINING_ROWS_A_LIST * lists, keys.device)
         sample = as_key(keys.read(rows), None if keys.bias is None else keys.bias[rows])
         index = Index(sample.shape[1], keys.device, lists, self.probes)
         index.train(sample)
@@ -106,9 +106,3 @@ class IvfRetriever(Retriever):
                 f"retrieval.probes (now {self.probes}), or use the exact retrieval=auto."
             )
         self._recalls.append(recall)
-
-
-def _spread(total: int, most: int, device: torch.device) -> Tensor:
-    """Evenly spaced rows: frequent and rare words alike, and the same ones every time."""
-    count = min(total, most)
-    return torch.arange(count, device=device) * total // count

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from halfway.retrieval.picking import largest
+
 LOW_BITS = (1 << 32) - 1
 EMPTY = -(0x7F800000 << 32)  # `pack` of minus infinity, after every index
 
@@ -35,7 +37,7 @@ def empty_lists(queries: int, k: int, device: torch.device) -> Tensor:
 
 def merge(best: Tensor, *more: Tensor) -> None:
     """Keep in `best` the highest of its own packed pairs and the others, in order."""
-    best.copy_(torch.cat([best, *more], 1).topk(best.shape[1]).values)
+    best.copy_(largest(torch.cat([best, *more], 1), best.shape[1]))
 
 
 class RunningBest:
@@ -58,9 +60,8 @@ class RunningBest:
         shifts = (self.counts - counts.cumsum(0)).index_select(0, rows)
         self.waiting.append((rows, torch.arange(len(rows), device=rows.device) + shifts, packed))
         total = sum(len(rows) for rows, _, _ in self.waiting)
-        if total >= 2 * self.best.numel() or self.counts.max() > 16 * self.k + 256:
-            self.settle()
-        elif self.floor is None and total >= self.best.numel():
+        enough = self.best.numel() * (1 if self.floor is None else 2)
+        if total >= enough or self.counts.max() > 16 * self.k + 256:
             self.settle()
 
     def settle(self) -> None:

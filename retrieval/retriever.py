@@ -116,7 +116,7 @@ class Retriever:
     ) -> Neighbors:
         """The top k by cos(x, y) − r(y)/2, which is the order of CSLS."""
         if self._bounds_pay(len(queries), len(source), len(target), k):
-            search = csls.BoundedSearch(self._exact().top_k, queries, source, target, neighborhood)
+            search = csls.Sieve(self._exact().top_k, queries, source, target, neighborhood)
             return search.best(k, gold)
         sides = Side(target, queries.device), Side(source, queries.device)
         density = self._neighbors(*sides, neighborhood, both=False)[0].scores.mean(1)

@@ -14,6 +14,7 @@ from torch import Tensor
 from halfway.retrieval import screens
 from halfway.retrieval.budget import Advance
 from halfway.retrieval.neighbors import RunningBest, empty_lists, pack
+from halfway.retrieval.picking import largest, reaching
 from halfway.retrieval.sides import Block, Side, pair_scores
 
 # Queries held at once: the keys are read, and perhaps mapped, once for this many.
@@ -24,16 +25,21 @@ RESCORING_COST = 64
 
 
 class Part:
-    """A block, its coded forms, and its running top-k if its neighbours are wanted."""
+    """A block, its coded forms, and its running top-k if its neighbours are wanted.
 
-    def __init__(self, block: Block, best: RunningBest | None) -> None:
+    Rows that serve as keys are `grouped`: padded to a whole number of groups.
+    """
+
+    def __init__(self, block: Block, best: RunningBest | None, grouped: bool = True) -> None:
         block.require_finite()
         self.block = block
         self.best = best
+        self.grouped = grouped
 
     @cached_property
     def float32(self) -> screens.Coded:
-        return screens.code_float32(self.block)
+        vectors = self.block.vectors
+        return screens.Coded(screens.pad_rows(vectors) if self.grouped else vectors, 1.0, None)
 
     @cached_property
     def int8(self) -> screens.Coded:
@@ -59,7 +65,7 @@ def scan(
     panel_rows = max(1, min(PANEL_ROWS, tile_values // 64) // height) * height
     for start in range(0, len(queries), panel_rows):
         panel = [
-            Part(block, _running(found[0], queries, block))
+            Part(block, _running(found[0], queries, block), grouped=both)
             for block in queries.blocks(height, start, start + panel_rows)
         ]
         for block in keys.blocks(width):
@@ -100,9 +106,9 @@ def _suits_int8(queries: Side, keys: Side, k: int, both: bool) -> bool:
     dimension, fewer = queries.matrix.shape[1], min(len(queries), len(keys))
     return (
         queries.device.type == "cpu"
-        and 96 <= dimension <= 1 << 14  # above it, int32 could overflow
-        and fewer >= 512
-        and (fewer if both else len(keys)) * dimension >= 200_000 * k
+        and 64 <= dimension <= 1 << 14  # above it, int32 could overflow
+        and fewer >= 256
+        and (fewer if both else len(keys)) * dimension >= 50_000 * k
         and screens.int8_pays()
     )
 
@@ -138,8 +144,8 @@ class Tiles:
             margin = screens.margin(columns.block, right, rows.block, left)
             own = 0.0 if columns.block.bias is None else columns.block.bias
             rescored += _offer(tile.T, unit, margin, own, columns, rows.block)
-        # Vectors that crowd within int8's margin are left to float32.
-        self.balance += int8 * (tile.numel() - RESCORING_COST * rescored)
+        # Vectors that crowd within int8's margin are left to float32, with a new try now and then.
+        self.balance += tile.numel() - RESCORING_COST * rescored if int8 else tile.numel()
 
 
 def _biases_fit_int32(rows: Part, columns: Part) -> bool:
@@ -167,7 +173,7 @@ def _offer(
     """
     best, count = queries.best, len(queries.block)
     assert best is not None
-    size = 32 if tile.stride(1) == 1 else 16
+    size = 32 if tile.stride(1) == 1 else 16 if len(keys) > 128 * best.k else 8
     if best.floor is None and len(keys) < 2 * size * best.k:
         size = 1
     groups = tile.unflatten(1, (-1, size))
@@ -181,15 +187,14 @@ def _offer(
     if best.floor is not None:
         threshold = (best.floor + own_bias - margin) / unit
     elif len(keys) >= best.k:
-        threshold = maxima.topk(best.k, sorted=False).values.amin(1) - 2 * margin / unit
+        threshold = largest(maxima, best.k)[:, -1] - 2 * margin / unit
     else:
         threshold = torch.full_like(margin, -math.inf)
     threshold = _in_units(threshold, tile)
 
-    rows, columns = (maxima >= threshold[:, None]).nonzero().unbind(1)
+    rows, columns = reaching(maxima, threshold)
     if size > 1:
-        passed = _members(groups, rows, columns) >= threshold.index_select(0, rows)[:, None]
-        hits, offsets = passed.nonzero().unbind(1)
+        hits, offsets = reaching(_members(groups, rows, columns), threshold.index_select(0, rows))
         rows, columns = rows.index_select(0, hits), columns.index_select(0, hits) * size + offsets
     if len(rows):
         counts = torch.bincount(rows, minlength=count)

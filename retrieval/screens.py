@@ -29,17 +29,25 @@ def pad_rows(values: Tensor, column_multiple: int = 1) -> Tensor:
     return torch.nn.functional.pad(values, padding) if any(padding) else values
 
 
-def code_float32(block: Block) -> Coded:
-    return Coded(pad_rows(block.vectors), 1.0, None)
-
-
 def code_int8(block: Block) -> Coded:
-    lowest, highest = torch.aminmax(block.vectors)
+    mixed = _mix(block.vectors)
+    lowest, highest = torch.aminmax(mixed)
     scale = max(-float(lowest), float(highest), 1e-15) / INT8_LEVELS
-    scaled = block.vectors / scale
-    rounded = scaled.round()
-    values = pad_rows(rounded.to(torch.int8), 16)
-    return Coded(values, scale, torch.linalg.vector_norm(scaled.sub_(rounded), dim=1) * scale)
+    rounded = mixed.div_(scale).round()
+    errors = torch.linalg.vector_norm(mixed.sub_(rounded), dim=1) * scale
+    mixing = block.norms * (2.0**-16 + 4 * product_rounding(errors.device))
+    return Coded(pad_rows(rounded.to(torch.int8)), scale, errors + mixing)
+
+
+def _mix(vectors: Tensor) -> Tensor:
+    """A cheap rotation that spreads each coordinate over 16.
+
+    Inner products stay, but no coordinate towers over the others and coarsens the int8 scale, as
+    the leading ones do after a whitened map.
+    """
+    quarter = 0.5 - torch.eye(4, dtype=torch.float32, device=vectors.device)
+    padded = torch.nn.functional.pad(vectors, (0, -vectors.shape[1] % 16))
+    return (torch.kron(quarter, quarter) @ padded.view(len(vectors), 16, -1)).flatten(1)
 
 
 def float32_margin(queries: Block, keys: Block) -> Tensor:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from halfway.wordspace.errors import HalfwayError
-from halfway.wordspace.matrix import LazyMatrix, Matrix, take
+from halfway.wordspace.matrix import BLOCK_VALUES, LazyMatrix, Matrix, take
 
 LONGEST = 1e18  # no product of two such vectors overflows
 
@@ -68,6 +68,14 @@ class Side:
     def read(self, rows: slice | Tensor) -> Tensor:
         return take(self.matrix, rows, self.device).detach().float().contiguous()
 
+    def longest(self) -> float:
+        """The greatest length of a row. Raises if one is not finite."""
+        longest = 0.0
+        for block in self.blocks(max(1, 8 * BLOCK_VALUES // self.matrix.shape[1])):
+            block.require_finite()
+            longest = max(longest, float(block.longest))
+        return longest
+
     def only(self, rows: Tensor) -> "Side":
         """Some rows, to be searched for as queries."""
         return Side(subset(self.matrix, rows, self.device), self.device)
@@ -82,6 +90,12 @@ class Side:
 def subset(matrix: Matrix, rows: Tensor, device: torch.device) -> Matrix:
     """`matrix[rows]`, read only as it is needed."""
     return LazyMatrix(rows, lambda some: take(matrix, some, device), device)
+
+
+def spread(total: int, most: int, device: torch.device) -> Tensor:
+    """Evenly spaced rows: frequent and rare words alike, and the same ones every time."""
+    count = min(total, most)
+    return torch.arange(count, device=device) * total // count
 
 
 def pair_scores(queries: Block, keys: Block, counts: Tensor, columns: Tensor) -> Tensor:

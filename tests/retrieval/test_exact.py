@@ -29,6 +29,7 @@ def retriever(request, monkeypatch):
     monkeypatch.setattr(scan, "_suits_int8", lambda *_: request.param == "int8")
     monkeypatch.setattr(scan, "RESCORING_COST", 0)
     monkeypatch.setattr(csls, "WORTH_BOUNDING", 0)
+    monkeypatch.setattr(csls, "FEW_ROWS", 64)
     if request.param == "faiss":
         pytest.importorskip("faiss")
     retriever = {"half": HalfOnCpu, "faiss": FaissRetriever}.get(request.param, Retriever)()
@@ -130,10 +131,7 @@ def test_csls_both(retriever, sources, targets, k):
     ("queries", "sources", "k", "neighborhood"),
     [(1, 900, 10, 10), (30, 900, 1, 10), (30, 900, 30, 3), (3, 4, 5, 10), (2, 900, 2000, 10)],
 )
-def test_csls(retriever, monkeypatch, queries, sources, k, neighborhood):
-    monkeypatch.setattr(csls, "FIRST_CANDIDATES", 2)
-    monkeypatch.setattr(csls, "SAMPLE_WORDS", 1)
-    monkeypatch.setattr(csls, "NEAR_WORDS", 1)
+def test_csls(retriever, queries, sources, k, neighborhood):
     source, target = cloud(sources), cloud(1300, seed=1)
     found = retriever.csls(source[:queries], source, target, k, neighborhood)
     assert_best(found, csls_scores(source, target, neighborhood)[:queries], k)
