@@ -1,0 +1,10 @@
+_target_: halfway.mapping.refiners.sgd.SGDMeemi
+pairs: null  # train, induced or both; null takes what the aligner used or induced
+target_weight: 0.5  # where pairs meet: 1 keeps the target fixed, 0 the source
+model: linear  # or mlp
+hidden: 256  # units of the MLP
+ridge: 0.0  # the penalty towards the identity, on the scale of closed_form's
+lr: 0.03  # Adam's first rate; it falls with every step
+batch_size: 1024
+epochs: 100  # at most
+patience: 5  # epochs without a lower held-out loss
