@@ -11,6 +11,8 @@ Result = TypeVar("Result")
 
 # Slurm does not always bind a job to its cores, and sweep launchers share them out through OpenMP.
 LIMIT_VARIABLES = ("SLURM_CPUS_PER_TASK", "OMP_NUM_THREADS")
+# Bounds the memory on a very large machine, where polars spreads each item over several cores.
+MAX_ITEMS_AT_ONCE = 32
 
 
 def allowed_cores() -> int:
@@ -23,7 +25,7 @@ def allowed_cores() -> int:
 
 def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` on every allowed core, in order, with only one item a core in memory."""
-    cores = allowed_cores()
+    cores = min(allowed_cores(), MAX_ITEMS_AT_ONCE)
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(cores) as pool:
         for item in items:

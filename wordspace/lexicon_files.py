@@ -19,7 +19,7 @@ _OTHER_FILES = {
     r'\{\s*"[^"]*"\s*:|[\[{]\s*[\[{]\s*"': "is JSON",
     r"version https://git-lfs": "is a Git LFS pointer (run `git lfs pull`)",
 }
-_UNWRITABLE = re.compile(r"\A\Z|\A# |[\t\r\n\0\ud800-\udfff]")
+_UNWRITABLE = re.compile(r"\A\Z|\A#? | \Z|[\t\r\n\0\ud800-\udfff]")
 
 log = logging.getLogger("halfway")
 
@@ -38,6 +38,11 @@ def read_lexicon(path: PathLike, *, case: str = "auto", scored: bool = False) ->
     for row in [*titles, header] if header else titles:
         if not layout.is_comment(row):
             log.info("%s is taken for a title or header.", _place(path, row))
+    if header and layout.score is None and names[0] and not named_columns(names):
+        warn(
+            f"{_place(path, header)} alone has capitals, so it is taken for a header. "
+            "If it is a pair, move it down."
+        )
     rows = [row for row in rows if row.cells != names and not layout.is_comment(row)]
     rows = _pairs_only(path, rows, layout, strict=scored)
     if header is None and layout.score is None and named_columns(rows[0].cells):
@@ -65,14 +70,15 @@ def write_lexicon(lexicon: Lexicon, path: PathLike) -> None:
     if lost:
         warn(
             f"{path} leaves out the pairs of {shown(next(iter(lost)))}{and_more(list(lost))}: a "
-            "dictionary can't hold tabs, line breaks, comments or bytes that are not UTF-8."
+            "dictionary can't hold tabs, line breaks, spaces around a word or bytes that are not "
+            "UTF-8."
         )
         lexicon = lexicon.select(i for i, pair in enumerate(lexicon) if not lost.keys() & pair)
     columns = [lexicon.sources, lexicon.targets, *filter(None, [lexicon.scores])]
     lines = [format_row(cells) for cells in zip(*columns, strict=True)]
     # A real header keeps a first pair that looks like one.
-    rows = [Row(0, list(pair), "\t") for pair in lexicon]
-    if rows and split_top(rows)[1]:
+    rows = [Row(0, list(map(str, cells)), "\t") for cells in zip(*columns, strict=True)]
+    if rows and len(split_top(rows)[2]) < len(rows):
         lines.insert(0, format_row(["source_word", "target_word", "score"][: len(columns)]))
     write_text(path, "".join(lines))
 

@@ -59,10 +59,11 @@ class Layout:
 
     def is_comment(self, row: Row) -> bool:
         """`#` is also a word, so a comment is a line that starts with it and is no usual row."""
-        if not row.cells[0].startswith(("#", "//")):
+        if not row.cells[0].startswith(("#", "//", "```")):
             return False
         if row.separator == self.separator == " " and row.cells[0] in ("#", "//"):
-            return len(row.cells) != self.width or not self._has_score(row)
+            width = 2 if self.score is None else self.width
+            return len(row.cells) != width or not self._has_score(row)
         return row.cells[0].startswith("# ") or self.is_unusual(row)
 
     def is_unusual(self, row: Row) -> bool:
@@ -79,16 +80,18 @@ def cell(row: Row, column: int) -> str:
 def split_top(rows: list[Row]) -> tuple[list[Row], Row | None, list[Row]]:
     """The titles, the header and the rest."""
     layout = Layout.of(rows, [])
-    top = rows[: min(TOP_ROWS, len(rows) - 1)]
+    top = rows[: min(TOP_ROWS, len(rows) - 1)] if layout.width > 1 else []
     count = 0
     for index, row in enumerate(top):
-        if _is_header(row, layout, rows[index + 1 :]):
+        # A title of two cells passes for a pair, unless a header stands out below it.
+        stands_out = count == index or _has_capital(row) or row.line > rows[index - 1].line + 1
+        if stands_out and _is_header(row, layout, rows[index + 1 :]):
             rule = all(re.fullmatch(r":?[-=]{3,}:?|", text) for text in rows[index + 1].cells)
             return rows[:index], row, rows[index + 1 + (rule and index + 2 < len(rows)) :]
         if count == index and _is_title(row, layout, rows):
             count += 1
-        elif not any(text != text.lower() for text in row.cells):
-            break  # a title of two cells passes for a pair, but has a capital and a header below
+        elif not _has_capital(row):
+            break
     return rows[:count], None, rows[count:]
 
 
@@ -102,7 +105,7 @@ def _is_header(row: Row, layout: Layout, below: list[Row]) -> bool:
         )
     if named_columns(row.cells):
         # Between spaces, `source target` and `it es` are lines of any dictionary.
-        return row.separator != " " or layout.is_unusual(row) or words[0] != words[0].lower()
+        return row.separator != " " or layout.is_unusual(row) or _has_capital(row)
     if row.cells == ["", *map(str, range(layout.width - 1))]:  # as pandas numbers its columns
         return True
     return (
@@ -119,9 +122,13 @@ def _is_title(row: Row, layout: Layout, rows: list[Row]) -> bool:
         return True
     if row.separator != layout.separator:  # unless the file mixes its separators throughout
         return all(later.separator != row.separator for later in rows[TOP_ROWS:]) and (
-            len(row.cells) > 2 or row.cells[0] != row.cells[0].lower()
+            len(row.cells) > 2 or _has_capital(row)
         )
     return False
+
+
+def _has_capital(row: Row) -> bool:
+    return any(text != text.lower() for text in row.cells)
 
 
 def _mostly_numbers(cells: list[str]) -> bool:

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -77,4 +78,5 @@ class Space:
 def _as_tensor(vectors: Any) -> Tensor:
     if isinstance(vectors, Tensor):
         return vectors.detach().float()
-    return torch.as_tensor(vectors, dtype=torch.float32, device="cpu")
+    # torch takes neither negative strides nor the other byte order.
+    return torch.as_tensor(np.ascontiguousarray(vectors, dtype=np.float32), device="cpu")

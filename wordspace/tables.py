@@ -14,11 +14,10 @@ from halfway.wordspace.streams import PathLike, existing_file, open_bytes
 
 MAX_TABLE_BYTES = 1 << 27
 SAMPLE_LINES = 1000
-MAX_NOTE_LINES = 20
+MAX_CELL_LINES = 20
 # In order of precedence: a cell may hold any of the later ones.
 SEPARATORS = ("\t", ";", "|||", "|", ",", "=>", "->", "→", "=", " - ", " – ", " — ", ":", "  ")
 
-_WHITE_SPACE = ["\t", " "]
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
 # Spaces separate these, whatever else they hold: `cat dog 7,5`, `cat|NOUN chat|NOUN`.
 _SPACED = re.compile(r"[^\s,;]+(?: +[^\s,;]+)+ +[-+]?\d+,\d+|[^\s|:]+([|:])\w+ [^\s|:]+\1\w+")
@@ -56,14 +55,16 @@ def read_rows(path: PathLike, *, separator: str | None = None) -> list[Row]:
     lines = _read_lines(path)
     if hint := _EXCEL_HINT.fullmatch(lines[0]):
         separator, lines[0] = separator or hint[1], ""
-    choices = [separator] if separator else _separators(lines)
+    usual = separator or _usual_separator(lines)
+    choices = [separator] if separator else [usual] * (usual != " ") + ["\t", " "]
     rows = []
     numbered = enumerate(lines, 1)
     for number, line in numbered:
-        bare = line.strip(" \t" if choices == _WHITE_SPACE else " ")
+        bare = line.strip(" \t" if usual == " " else " ")
         used = next((choice for choice in choices if choice in bare), choices[-1])
-        if '"' in line and used != " ":
-            line = _whole_record(line, used, numbered, lines[number : number + MAX_NOTE_LINES])
+        if line.count('"') % 2 and usual != " ":
+            whole = _whole_record(line, usual, numbered, lines[number : number + MAX_CELL_LINES])
+            line, used = whole, used if whole == line else usual
         cells = _split(line, used)
         while cells and not cells[-1]:
             cells.pop()
@@ -124,22 +125,24 @@ def _not_utf8(path: Path, line: int) -> HalfwayError:
     )
 
 
-def _separators(lines: list[str]) -> list[str]:
+def _usual_separator(lines: list[str]) -> str:
     filled = [line for line in lines if line.strip() and not line.startswith("# ")]
     sample = [line.strip(" \t") for line in filled[:: 1 + len(filled) // SAMPLE_LINES]]
     bare = [re.sub(r'"[^"\t]*"', "x", line) for line in sample]
     bare = ["" if _SPACED.fullmatch(line) else line for line in bare]
     for separator in SEPARATORS:
         if 2 * sum(separator in line for line in bare) > len(bare):
-            return [separator, *_WHITE_SPACE]
-    return _WHITE_SPACE
+            return separator
+    return " "
 
 
 @cache
 def _cell_pattern(separator: str) -> re.Pattern[str]:
     """Unlike in the csv module, a quote that opens no well-formed cell is a character: `"` is a
     frequent token, and must not swallow what follows it."""
-    quoted = {"\t": r'(?:[^"\t]|"")*+', " ": r'(?! )(?:[^"]|"")++'}.get(separator, '(?:[^"]|"")*+')
+    quoted = '(?:[^"]|"")*+'
+    if separator.isspace():  # `" "` is a pair of two quotes
+        quoted = f"(?!{separator}){quoted}(?<!{separator})"
     end = re.escape(separator) + (" *" if separator.endswith(" ") else "")
     return re.compile(rf'(?: *"({quoted})" *?|(.*?))(?:{end}|\Z)', re.DOTALL)
 
@@ -150,8 +153,12 @@ def _split(line: str, separator: str) -> list[str]:
         line = line.strip(" \t")
     if '"' in line:
         found = _cell_pattern(separator).findall(line)
-        return [_unguard(quoted.replace('""', '"')) or _trim(plain) for quoted, plain in found]
+        return [_unquote(quoted) or _trim(plain) for quoted, plain in found]
     return [_trim(cell) for cell in line.split(separator) if cell or not spaced]
+
+
+def _unquote(cell: str) -> str:
+    return _unguard(cell.replace('""', '"').strip(" \n"))
 
 
 def _trim(cell: str) -> str:
@@ -161,12 +168,12 @@ def _trim(cell: str) -> str:
 def _whole_record(
     line: str, separator: str, numbered: Iterator[tuple[int, str]], following: list[str]
 ) -> str:
-    """Joins the lines of a quoted note that runs over several, after the first two cells."""
-    if line.count('"') % 2 == 0 or not any(
-        cell.startswith('"') and len(cell) > 1 for cell in _split(line, separator)[2:]
-    ):
+    """Joins the lines of a quoted cell that runs over several."""
+    cells = _split(line, separator)
+    opened = [i for i, cell in enumerate(cells) if cell.startswith('"') and len(cell) > 1]
+    count = next((i for i, later in enumerate(following, 1) if later.count('"') % 2), 0)
+    if not (opened and count):
         return line
-    for count, later in enumerate(following, 1):
-        if later.count('"') % 2:
-            return "\n".join([line, *(next(numbered)[1] for _ in range(count))])
-    return line
+    if opened[-1] < 2 and all(separator in part for part in [line, *following[:count]]):
+        return line  # whole pairs, whose words happen to hold quotes
+    return "\n".join([line, *(next(numbered)[1] for _ in range(count))])

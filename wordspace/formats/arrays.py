@@ -119,8 +119,8 @@ def _listed_words(path: Path, word_list: Path | None, rows: int) -> list[str] | 
 
 
 def _lines(text: str, rows: int) -> list[str]:
-    words = text.replace("\r\n", "\n").split("\n")
-    while len(words) > rows and not words[-1]:
+    words = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+    while len(words) > rows and not words[-1].strip(" \t"):
         words.pop()
     # GloVe, word2vec and SentencePiece put a count or a score after every word.
     counted = [word.replace("\t", " ").rpartition(" ") for word in words]
