@@ -1,7 +1,6 @@
 """Choosing a retriever. Each of these is the `_target_` of a config, and is given the device."""
 
 import logging
-import sys
 
 import torch
 
@@ -9,12 +8,15 @@ from halfway.retrieval.faiss_flat import FaissRetriever
 from halfway.retrieval.retriever import Retriever
 from halfway.wordspace.errors import HalfwayError
 
+# Making and freeing an index stalls the GPU, and self-learning makes thousands of small searches.
+WORTH_AN_INDEX = 1 << 27
+
 
 def auto_retriever(device: torch.device | str) -> Retriever:
     """FAISS on a GPU that it can use. On a CPU torch is faster, and on macOS the two clash."""
-    if torch.device(device).type == "cuda" and sys.platform != "darwin":
+    if torch.device(device).type == "cuda":
         try:
-            return FaissRetriever(device=device)
+            return FaissRetriever(device=device, fewest_scores=WORTH_AN_INDEX)
         except HalfwayError as error:
             logging.getLogger("halfway").info("Searching with torch. %s", error)
     return Retriever()

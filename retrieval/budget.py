@@ -12,8 +12,8 @@ import torch
 from halfway.wordspace.errors import HalfwayError
 from halfway.wordspace.progress import progress
 
-# On a CPU a tile should stay in the cache. On CUDA larger is faster, until it fills the device.
-MOST_VALUES = {"cpu": 1 << 21, "cuda": 1 << 30}
+CACHE_VALUES = 1 << 21
+MOST_VALUES = 1 << 30
 FEWEST_VALUES = 1 << 12
 BYTES_A_VALUE = 16
 LONG_SECONDS = 180
@@ -31,16 +31,23 @@ def free_bytes(device: torch.device) -> int:
     return torch.cuda.mem_get_info(device)[0] + cached
 
 
+def _best_values(device: torch.device) -> int:
+    """On a CPU a tile should stay in the cores' caches. On CUDA larger is faster."""
+    if device.type == "cuda":
+        return MOST_VALUES
+    return CACHE_VALUES * min(8, max(1, torch.get_num_threads() // 2))
+
+
 class TileBudget:
     """How many scores a tile may hold: it follows free memory, and shrinks when that runs out."""
 
     def __init__(self) -> None:
-        self.limit = max(MOST_VALUES.values())
+        self.limit = MOST_VALUES
 
     def run(self, search: Callable[[int], Result], device: torch.device) -> Result:
         while True:
             fitting = max(FEWEST_VALUES, free_bytes(device) // BYTES_A_VALUE)
-            values = min(self.limit, MOST_VALUES[device.type], fitting)
+            values = min(self.limit, _best_values(device), fitting)
             try:
                 return search(values)
             except (RuntimeError, MemoryError) as error:
@@ -75,7 +82,7 @@ def watched(queries: int, keys: int) -> Iterator[Advance]:
         done += scores
         elapsed = time.monotonic() - start
         remaining = elapsed * (total - done) / done
-        if not announced and elapsed > LONG_SECONDS / 30 and remaining > LONG_SECONDS:
+        if not announced and elapsed > LONG_SECONDS / 60 and remaining > LONG_SECONDS:
             announced = True
             logger.warning(
                 f"Searching {keys:,} words for the neighbours of {queries:,} will take about "

@@ -42,10 +42,7 @@ def _gpu_resources(faiss: Any) -> Any:
 
 
 class Index:
-    """Inner-product search over all keys, or with `lists` over the nearest `probes` of them.
-
-    The flat index on a GPU stores half precision, so its rows must be of about unit length.
-    """
+    """Inner-product search over all keys, or with `lists` over the nearest `probes` of them."""
 
     def __init__(
         self, dimension: int, device: torch.device, lists: int = 0, probes: int = 0
@@ -73,7 +70,7 @@ class Index:
         if lists:
             metric = faiss.METRIC_INNER_PRODUCT
             return faiss.GpuIndexIVFFlat(resources, dimension, lists, metric, config)
-        config.useFloat16 = True
+        # Not useFloat16: FAISS multiplies halves in cuBLAS's pedantic mode, off the tensor cores.
         return faiss.GpuIndexFlatIP(resources, dimension, config)
 
     def train(self, vectors: Tensor) -> None:
@@ -101,7 +98,4 @@ def as_query(queries: Tensor, keys_have_bias: bool) -> Tensor:
 
 
 def as_key(keys: Tensor, bias: Tensor | None) -> Tensor:
-    """Padded to the multiple of 8 dimensions that tensor cores need."""
-    keys = keys if bias is None else torch.cat([keys, bias[:, None]], 1)
-    padding = -keys.shape[1] % 8
-    return torch.nn.functional.pad(keys, (0, padding)) if padding else keys
+    return keys if bias is None else torch.cat([keys, bias[:, None]], 1)

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from halfway.retrieval import screens
-from halfway.retrieval.budget import MOST_VALUES, Advance, watched
+from halfway.retrieval.budget import CACHE_VALUES, Advance, watched
 from halfway.retrieval.neighbors import empty_lists, merge, pack, unpack
 from halfway.retrieval.scan import scan
 from halfway.retrieval.sides import LONGEST, Block, Side, pair_scores
@@ -32,7 +32,7 @@ class Nominees(NamedTuple):
 
 def nominees_for(k: int) -> int:
     """Enough that the last is nearly always more than a margin below the k-th."""
-    return k + k // 2 + 12
+    return k + k // 4 + 8
 
 
 class Election:
@@ -65,7 +65,7 @@ class Election:
                     block.require_finite()
             rest, k = self.queries.only(rows), self.best.shape[1]
             # Among many ties nearly every score is offered, which takes far more than a tile.
-            values = max(tile_values // 32, min(tile_values, MOST_VALUES["cpu"]))
+            values = max(tile_values // 32, min(tile_values, CACHE_VALUES))
             with watched(len(rest), len(self.keys)) as advance:
                 self.best[rows] = scan(rest, self.keys, k, False, values, advance)[0]
         return self.best
@@ -108,7 +108,9 @@ def _scale(block: Block) -> Tensor:
 
 def _code_half(block: Block) -> Tensor:
     """Rows of at most unit length, so that no score overflows."""
-    return screens.pad_rows((block.vectors / _scale(block)).half(), 8)
+    rows = GROUP**2 if len(block) > 16 * GROUP**2 else GROUP  # whole groups of groups
+    padding = (0, -block.vectors.shape[1] % 8, 0, -len(block) % rows)
+    return torch.nn.functional.pad((block.vectors / _scale(block)).half(), padding)
 
 
 def _nominate(tile: Tensor, queries: Block, keys: Block, width: int, keep: bool) -> Nominees:
@@ -132,13 +134,11 @@ def _nominate(tile: Tensor, queries: Block, keys: Block, width: int, keep: bool)
 def _top_by_groups(tile: Tensor, width: int) -> tuple[Tensor, Tensor]:
     """An unsorted `topk` in one pass over the tile: the best scores lie in the best groups."""
     groups = tile.shape[1] // GROUP
-    if groups < 2 * width:
+    if groups < 2 * width or tile.shape[1] % GROUP:
         return tile.topk(width, sorted=False)
     # A group's members are `groups` apart, so that neighbouring threads read neighbouring scores.
     maxima = tile.unflatten(1, (GROUP, groups)).amax(1)
-    chosen = _top_by_groups(maxima, width)[1] if groups % GROUP == 0 else None
-    if chosen is None:
-        chosen = maxima.topk(width, sorted=False).indices
+    chosen = _top_by_groups(maxima, width)[1]
     members = (chosen[:, :, None] + groups * torch.arange(GROUP, device=tile.device)).flatten(1)
     scores, places = tile.gather(1, members).topk(width, sorted=False)
     return scores, members.gather(1, places)

@@ -24,9 +24,9 @@ class Coded(NamedTuple):
     errors: Tensor | None
 
 
-def pad_rows(values: Tensor, column_multiple: int = 1) -> Tensor:
-    padding = (0, -values.shape[1] % column_multiple, 0, -len(values) % ROW_MULTIPLE)
-    return torch.nn.functional.pad(values, padding) if any(padding) else values
+def pad_rows(values: Tensor) -> Tensor:
+    missing = -len(values) % ROW_MULTIPLE
+    return torch.nn.functional.pad(values, (0, 0, 0, missing)) if missing else values
 
 
 def code_int8(block: Block) -> Coded:

@@ -4,10 +4,11 @@ import pytest
 import torch
 from torch.nn.functional import normalize
 
-from halfway.retrieval import csls, scan, screens
+from halfway.retrieval import csls, nominate, scan, screens, sides
 from halfway.retrieval.faiss_flat import FaissRetriever
+from halfway.retrieval.neighbors import unpack
 from halfway.retrieval.nominate import search_in_half
-from halfway.retrieval.retriever import Retriever
+from halfway.retrieval.retriever import Neighbors, Retriever
 from halfway.wordspace.errors import HalfwayError
 from halfway.wordspace.matrix import LazyMatrix
 
@@ -21,7 +22,27 @@ class HalfOnCpu(Retriever):
         return search_in_half(*arguments)
 
 
-@pytest.fixture(params=["float32", "int8", "half", "faiss"])
+class OnCuda:
+    """Moves the arguments of a retriever's methods to the GPU, and the results back."""
+
+    def __init__(self, retriever):
+        self.retriever = retriever
+
+    def __getattr__(self, name):
+        method = getattr(self.retriever, name)
+        return lambda *arguments: moved(method(*moved(arguments, "cuda")), "cpu")
+
+
+def moved(value, device):
+    if isinstance(value, LazyMatrix):  # it stays on the host, and streams
+        return LazyMatrix(value.base, value.function, torch.device(device))
+    if isinstance(value, tuple):
+        parts = [moved(part, device) for part in value]
+        return Neighbors(*parts) if isinstance(value, Neighbors) else tuple(parts)
+    return value.to(device) if isinstance(value, torch.Tensor) else value
+
+
+@pytest.fixture(params=["float32", "int8", "half", "faiss", "torch on cuda", "faiss on cuda"])
 def retriever(request, monkeypatch):
     """With tiles so small that every case takes several."""
     if request.param == "int8" and not screens.int8_is_exact():
@@ -30,11 +51,16 @@ def retriever(request, monkeypatch):
     monkeypatch.setattr(scan, "RESCORING_COST", 0)
     monkeypatch.setattr(csls, "WORTH_BOUNDING", 0)
     monkeypatch.setattr(csls, "FEW_ROWS", 64)
-    if request.param == "faiss":
-        pytest.importorskip("faiss")
-    retriever = {"half": HalfOnCpu, "faiss": FaissRetriever}.get(request.param, Retriever)()
+    name, _, device = request.param.partition(" on ")
+    if device and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    if name == "faiss" and not pytest.importorskip("faiss").get_num_gpus() and device:
+        pytest.skip("needs faiss-gpu")
+    if name == "half":
+        monkeypatch.setattr(sides, "_sampled_products", sides._gathered_products)
+    retriever = {"half": HalfOnCpu, "faiss": FaissRetriever}.get(name, Retriever)()
     retriever._budget.limit = 1 << 16
-    return retriever
+    return OnCuda(retriever) if device else retriever
 
 
 def cloud(rows, dimension=24, seed=0):
@@ -113,7 +139,7 @@ def test_vectors_of_any_length(retriever, scale):
 
 def test_results_are_the_same_bit_for_bit_whatever_the_path(retriever):
     source, target = cloud(300), cloud(1100, seed=1)
-    plain = Retriever().top_k(target, source, 6)
+    plain = (retriever if isinstance(retriever, OnCuda) else Retriever()).top_k(target, source, 6)
     assert all(map(torch.equal, retriever.top_k_both(source, target, 6)[1], plain))
 
 
@@ -135,6 +161,44 @@ def test_csls(retriever, queries, sources, k, neighborhood):
     source, target = cloud(sources), cloud(1300, seed=1)
     found = retriever.csls(source[:queries], source, target, k, neighborhood)
     assert_best(found, csls_scores(source, target, neighborhood)[:queries], k)
+
+
+def test_csls_of_a_word_far_from_every_target(retriever):
+    source, target = cloud(2600), cloud(1500, seed=1)
+    source[:2] = normalize(source[:2] - target.mean(0) * 20)
+    target[::50] = normalize(torch.randn(30, 24, generator=torch.Generator().manual_seed(2)))
+    assert_best(retriever.csls(source[:3], source, target, 2), csls_scores(source, target)[:3], 2)
+
+
+def test_the_sieve_finds_few_densities():
+    source, target = cloud(3000), cloud(3000, seed=1)
+    sieve = csls.Sieve(Retriever().top_k, source[:10], source, target, 10)
+    found = sieve.best(5).indices
+    assert torch.equal(found, csls_scores(source, target)[:10].topk(5).indices)
+    assert sieve.known.sum() < 300
+
+
+def test_half_precision_proves_nearly_every_list_by_groups_of_groups(monkeypatch):
+    def counted(queries, *arguments):
+        unproven.append(len(queries))
+        return scan.scan(queries, *arguments)
+
+    unproven = []
+    monkeypatch.setattr(nominate, "scan", counted)
+    queries, keys = cloud(60), cloud(21_000, seed=1)
+    found = search_in_half(sides.Side(queries, CPU), sides.Side(keys, CPU), 1, False, 1 << 24, int)
+    assert torch.equal(unpack(found[0]).indices[:, 0], cosines(queries, keys).argmax(1))
+    assert sum(unproven) <= 3
+
+
+def test_int8_stays_within_its_margin_when_a_few_coordinates_tower():
+    queries, keys = (normalize(cloud(90, 70, seed) * torch.logspace(1, -1, 70)) for seed in (0, 1))
+    blocks = [sides.Block(0, vectors, None) for vectors in (queries, keys)]
+    left, right = map(screens.code_int8, blocks)
+    rough = cosines(left.values[:90], right.values[:90]) * left.scale * right.scale
+    margin = screens.margin(blocks[0], left, blocks[1], right)
+    assert ((rough - cosines(queries, keys)).abs() <= margin[:, None]).all()
+    assert left.scale < 0.6 * queries.abs().max() / 127
 
 
 @pytest.mark.parametrize("scoring", ["cosine", "csls"])

@@ -1,0 +1,150 @@
+"""Choosing a back end, running short of memory or patience, and approximate search."""
+
+import itertools
+import logging
+import sys
+import types
+
+import pytest
+import torch
+from torch.nn.functional import normalize
+
+from halfway.retrieval import budget, screens
+from halfway.retrieval.backends import auto_retriever
+from halfway.retrieval.faiss_flat import FaissRetriever
+from halfway.retrieval.ivf import IvfRetriever
+from halfway.retrieval.retriever import Retriever
+from halfway.wordspace.errors import HalfwayError, HalfwayWarning
+
+NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def vectors(rows, seed=0):
+    return normalize(torch.randn(rows, 16, generator=torch.Generator().manual_seed(seed)))
+
+
+def fake_faiss(gpus):
+    return types.SimpleNamespace(get_num_gpus=lambda: gpus, IndexFlatIP=lambda _: None)
+
+
+@pytest.mark.parametrize(
+    ("device", "gpus", "backend"), [("cpu", 1, "torch"), ("cuda", 1, "faiss"), ("cuda", 0, "torch")]
+)
+def test_auto_takes_faiss_only_on_a_gpu_that_it_can_use(monkeypatch, device, gpus, backend):
+    monkeypatch.setitem(sys.modules, "faiss", fake_faiss(gpus))
+    assert auto_retriever(device).report() == {"backend": backend}
+
+
+@pytest.mark.parametrize("kind", [FaissRetriever, IvfRetriever])
+@pytest.mark.parametrize("module", [None, types.SimpleNamespace()], ids=["missing", "emptied"])
+def test_a_broken_faiss_gives_the_remedy(monkeypatch, kind, module):
+    monkeypatch.setitem(sys.modules, "faiss", module)
+    with pytest.raises(HalfwayError, match=r"missing or broken.*faiss-cpu.*retrieval=torch"):
+        kind()
+    assert auto_retriever("cuda").report() == {"backend": "torch"}
+
+
+def test_saturating_int8_products_are_never_used(monkeypatch):
+    def without_vnni(left, right):
+        """Pairs of products, with one side shifted to unsigned, are summed in 16 bits."""
+        products = (left.int()[:, :, None] + 128) * right.int()
+        return products.unflatten(1, (-1, 2)).sum(2).clamp(-32768, 32767).sum(1) - 128 * right.sum(
+            0
+        )
+
+    rows = screens._extreme_rows()[:8]
+    monkeypatch.setattr(screens, "_extreme_rows", lambda: rows)
+    monkeypatch.setattr(torch, "_int_mm", without_vnni)
+    assert not screens.int8_pays.__wrapped__()
+
+
+class Cramped(Retriever):
+    def __init__(self, most_values, error):
+        super().__init__()
+        self.most_values, self.error, self.tried = most_values, error, []
+
+    def _search(self, queries, keys, k, both, tile_values, advance):
+        self.tried.append(tile_values)
+        if tile_values > self.most_values:
+            raise self.error
+        return super()._search(queries, keys, k, both, tile_values, advance)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [torch.OutOfMemoryError(), MemoryError(), RuntimeError("StandardGpuResources: alloc fail")],
+)
+def test_tiles_shrink_after_running_out_of_memory(error):
+    queries, keys, retriever = vectors(50), vectors(900, 1), Cramped(20_000, error)
+    assert torch.equal(retriever.top_k(queries, keys, 3)[1], (queries @ keys.T).topk(3).indices)
+    retriever.tried.clear()
+    retriever.top_k(queries, keys, 3)
+    assert len(retriever.tried) == 1
+    with pytest.raises(HalfwayError, match="even with its smallest tiles"):
+        Cramped(0, error).top_k(queries, keys, 3)
+
+
+def test_other_errors_are_not_taken_for_a_lack_of_memory():
+    with pytest.raises(RuntimeError, match="illegal address"):
+        Cramped(20_000, RuntimeError("illegal address")).top_k(vectors(5), vectors(5), 1)
+
+
+def test_tiles_follow_free_memory(monkeypatch):
+    monkeypatch.setattr(budget, "free_bytes", lambda _: 160_000)
+    retriever = Cramped(10_000, MemoryError())
+    retriever.top_k(vectors(5), vectors(5), 1)
+    assert retriever.tried == [10_000]
+
+
+@pytest.mark.parametrize(("seconds_a_step", "notes"), [(1, 0), (6, 1)])
+def test_a_long_search_is_announced_once(monkeypatch, caplog, seconds_a_step, notes):
+    clock = itertools.count(0, seconds_a_step)
+    monkeypatch.setattr(budget, "time", types.SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(budget, "logger", logging.getLogger("searching"))
+    with budget.watched(100, 1000) as advance:
+        advance(1000)
+        assert caplog.text.count("about 10 minutes. Cheaper: a lower data.max_vocab") == notes
+        for _ in range(99):
+            advance(1000)
+    assert len(caplog.records) == notes
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((vectors(3), vectors(3)[:, :5], 1), "same dimension"),
+        ((vectors(3), vectors(3), 0), "k is 0"),
+        ((vectors(3), vectors(3), 1, torch.tensor([0, torch.nan, 0])), "3 finite numbers"),
+    ],
+)
+def test_bad_arguments(arguments, message):
+    with pytest.raises(HalfwayError, match=message):
+        Retriever().top_k(*arguments)
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=NO_GPU)])
+def device(request):
+    if not pytest.importorskip("faiss").get_num_gpus() and request.param == "cuda":
+        pytest.skip("needs faiss-gpu")
+    return request.param
+
+
+def test_ivf_reports_the_recall_that_it_had(device):
+    queries, keys = vectors(100).to(device), vectors(2000, 1).to(device)
+    retriever = IvfRetriever(device=device, lists=40, probes=2)
+    with pytest.warns(HalfwayWarning, match="Raise retrieval.probes"):
+        found = retriever.top_k(queries, keys, 10).indices
+    exact = (queries @ keys.T).topk(10).indices
+    recall = 100 * (found[:, :, None] == exact[:, None]).sum().item() / found.numel()
+    assert 10 < recall < 90
+    assert retriever.report()["recall"] == pytest.approx(recall)
+
+
+@pytest.mark.parametrize(("probes", "k"), [(20, 5), (1, 250)], ids=["all lists", "short lists"])
+def test_ivf_is_exact_when_it_reads_everything(device, probes, k):
+    source, target = vectors(300).to(device), vectors(400, 1).to(device)
+    retriever = IvfRetriever(device=device, lists=20, probes=probes)
+    bias = target[:, 0] / 4
+    found = retriever.top_k(source, target, k, bias)
+    torch.testing.assert_close(found.scores, (source @ target.T + bias).topk(k).values)
+    assert retriever.report()["lowest_recall"] == 100
