@@ -1,5 +1,6 @@
 """Meemi with its options chosen on held-out pairs, or no refinement if that is as good."""
 
+import functools
 import logging
 
 import torch
@@ -8,18 +9,19 @@ from torch import Tensor
 from halfway.mapping.alignment import Alignment
 from halfway.mapping.context import FitContext
 from halfway.mapping.methods import Refiner, TrainingData
-from halfway.mapping.refiners.closed_form import Meemi
+from halfway.mapping.refiners.closed_form import ENOUGH_PAIRS_PER_DIMENSION, Meemi
 from halfway.mapping.refiners.pairs import AlignedPairs
-from halfway.mapping.refiners.trials import make_trials
+from halfway.mapping.refiners.trials import make_trials, only_rotates
 from halfway.wordspace.lexicon import Lexicon
 from halfway.wordspace.progress import progress
 
 logger = logging.getLogger("halfway")
 
-RIDGES = (10.0, 3.0, 1.0, 0.3, 0.03)
+RIDGES = (10.0, 3.0, 1.0, 0.3, 0.03)  # and 0, if there are enough pairs for plain Meemi
 TARGET_WEIGHTS = (0.0, 0.25, 0.75, 1.0)
 FEWEST_WORDS = 30
 STANDARD_ERRORS = 2  # by which a change must win, since the best of many is partly luck
+STANDARD_ERRORS_AFTER_ROTATION = 1  # there Meemi is known to help
 
 
 class AutoMeemi(Refiner):
@@ -49,9 +51,7 @@ class AutoMeemi(Refiner):
         chosen = self.choose(alignment, data, context)
         if chosen is None:
             return alignment.then({})
-        refined = chosen.fit(alignment, data, context)
-        refined.supervision = "dictionary"  # even with induced pairs: known ones made the choice
-        return refined
+        return chosen.fit(alignment, data, context)
 
     def choose(self, alignment: Alignment, data: TrainingData, context: FitContext) -> Meemi | None:
         """The refiner to fit on all the pairs, or None if the alignment is best left alone."""
@@ -61,27 +61,31 @@ class AutoMeemi(Refiner):
         words = sum(map(len, ranks))
         if words < FEWEST_WORDS:
             logger.info(
-                "refiner=auto leaves the alignment as it is: %d known words are held out of the "
-                "aligner, and it needs %d to choose on. data.validation=0.1 holds some out.",
+                "refiner=auto leaves the alignment as it is: it has %d known words that the "
+                "aligner has not learnt from, and needs %d to choose on.",
                 *(words, FEWEST_WORDS),
             )
             return None
         unrefined = torch.cat(ranks)
         scores: dict[Meemi, Tensor] = {}
 
+        @functools.cache
+        def training_pairs(use_scores: bool) -> list[AlignedPairs]:
+            return [
+                AlignedPairs.of(trial.train, trial.alignment, data, context.device, use_scores)
+                for trial in trials
+            ]
+
         def best_of(candidates: list[Meemi]) -> Meemi:
             for meemi in progress(candidates, "Choosing a refinement"):
-                found = []
-                for trial, score in zip(trials, scorers, strict=True):
-                    aligned = AlignedPairs.of(
-                        trial.train, trial.alignment, data, context.device, meemi.use_scores
-                    )
-                    found.append(score(meemi.steps(aligned)))
-                scores[meemi] = torch.cat(found)
+                folds = zip(training_pairs(meemi.use_scores), scorers, strict=True)
+                scores[meemi] = torch.cat([score(meemi.steps(pairs)) for pairs, score in folds])
                 context.log(len(scores), stage="auto", **_options(meemi), mrr=_mrr(scores[meemi]))
             return max(candidates, key=lambda meemi: _mrr(scores[meemi]))
 
-        best = best_of([self._meemi(ridge) for ridge in RIDGES])
+        count, dimension = training_pairs(bool(self.use_scores))[0].source.shape
+        ridges = RIDGES if count < ENOUGH_PAIRS_PER_DIMENSION * dimension else (*RIDGES, 0.0)
+        best = best_of([self._meemi(ridge) for ridge in ridges])
         variants = []
         if self.target_weight is None:
             variants += [self._meemi(best.ridge, target_weight=w) for w in TARGET_WEIGHTS]
@@ -90,7 +94,8 @@ class AutoMeemi(Refiner):
         if variants and _clearly_beats(scores[variant := best_of(variants)], scores[best]):
             best = variant
 
-        helps = _clearly_beats(scores[best], unrefined)
+        margin = STANDARD_ERRORS_AFTER_ROTATION if only_rotates(alignment) else STANDARD_ERRORS
+        helps = _clearly_beats(scores[best], unrefined, margin)
         logger.info(
             "refiner=auto %s: on %s held-out words, MRR@10 is %.1f unrefined and %.1f with %s.",
             "meets in the middle" if helps else "leaves the alignment as it is, for no clear gain",
@@ -123,6 +128,6 @@ def _mrr(reciprocal_ranks: Tensor) -> float:
     return 100 * float(reciprocal_ranks.mean())
 
 
-def _clearly_beats(scores: Tensor, others: Tensor) -> bool:
+def _clearly_beats(scores: Tensor, others: Tensor, margin: float = STANDARD_ERRORS) -> bool:
     gains = scores - others
-    return bool(gains.mean() > STANDARD_ERRORS * gains.std() / len(gains) ** 0.5)
+    return bool(gains.mean() > margin * gains.std() / len(gains) ** 0.5)

@@ -12,11 +12,12 @@ from halfway.wordspace.errors import HalfwayError
 
 DIVERGED = 100  # times the first loss, or the rows' mean squared length if that is more
 DECAY_STEPS = 10  # the rate is halved after so many steps, and falls as 1 / steps from there
+MLP_RATE = 0.15  # of the linear map's: the hidden units all push one way, and would overshoot
 WEAKEST_VARIANCE = 1e-4  # of the mean: whitening goes no further, or it would blow up noise
 
 
 class Correction(nn.Module):
-    """What is added to one side's rows: a linear map and, with `hidden` units, an MLP. It starts at 0.
+    """What is added to one side's rows, at first 0: a linear map and, if `hidden`, an MLP.
 
     It reads the rows whitened. That changes neither the model nor the best fit, but word vectors
     are so lopsided that without it a hundred epochs still end points short of the closed form.
@@ -81,10 +82,18 @@ class Descent:
         self.count = len(pairs.source)
         self.batches = -(-self.count // batch_size)
         self.parameters = [p for c in corrections.values() for p in c.parameters() if p.numel()]
-        # The usual momentum of 0.9 swings for longer than the whole descent takes.
-        self.optimizer = torch.optim.Adam(self.parameters, lr, betas=(0.5, 0.99), fused=True)
         self.training = self.problems(pairs)
         self.first_loss = self.loss(self.training)
+        # Adam moves each weight by about its rate. At a rate of 1, a step is as long as the way.
+        way = (self.first_loss / pairs.source.shape[1]) ** 0.5
+        groups = [
+            {"params": [parameter], "unit": way if name == "skip" else way * MLP_RATE}
+            for correction in corrections.values()
+            for name, parameter in correction.named_parameters()
+            if parameter.numel()
+        ]
+        # The usual momentum of 0.9 swings for longer than the whole descent takes.
+        self.optimizer = torch.optim.Adam(groups, betas=(0.5, 0.99), fused=True)
         self.epoch = 0
 
     def problems(self, pairs: AlignedPairs) -> Problems:
@@ -98,7 +107,8 @@ class Descent:
         order = torch.randperm(self.count, generator=generator, device=generator.device)
         losses = []
         for step, batch in enumerate(order.tensor_split(self.batches), self.epoch * self.batches):
-            self.optimizer.param_groups[0]["lr"] = self.lr / (1 + step / DECAY_STEPS)
+            for group in self.optimizer.param_groups:
+                group["lr"] = self.lr * group["unit"] / (1 + step / DECAY_STEPS)
             self.optimizer.zero_grad()
             with torch.enable_grad():
                 objective = loss = self._loss(self.training, batch)

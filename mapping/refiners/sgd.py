@@ -40,10 +40,10 @@ class SGDMeemi(Refiner):
         model: str = "linear",
         hidden: int = 256,
         ridge: float = 0.0,
-        lr: float = 0.03,
+        lr: float = 0.5,
         batch_size: int = 1024,
-        epochs: int = 100,
-        patience: int = 5,
+        epochs: int = 50,
+        patience: int = 8,
     ) -> None:
         super().__init__()
         require_choice("refiner.pairs", pairs, PAIRS)

@@ -81,6 +81,8 @@ def make_trials(
     Pairs that the aligner has learnt from would flatter whatever overfits them, so there may be no
     trial at all. `choice` is `refiner.pairs`.
     """
+    if supervision_after(choice, alignment) != "dictionary":
+        return []  # an unsupervised run stays unsupervised
     trials, words = [], 0
 
     def candidates() -> Iterator[Trial]:
@@ -102,7 +104,7 @@ def make_trials(
 def _cross_validation(
     choice: str | None, alignment: Alignment, data: TrainingData, context: FitContext
 ) -> Iterator[Trial]:
-    if data.train is None or supervision_after(choice, alignment) != "dictionary":
+    if data.train is None:
         return
     pairs = choose_pairs(choice, alignment, data)
     for held_out in _folds(data.train, data, context.seed):
@@ -116,7 +118,7 @@ def _cross_validation(
                 yield Trial(data.refit(train), train, held_out)
             except HalfwayError:
                 return  # a fold can be too small for an aligner that the whole dictionary suits
-        elif _only_rotates(alignment):
+        elif only_rotates(alignment):
             # Solving for the rotation again wipes out all that the held-out pairs taught it.
             aligned = AlignedPairs.of(train, alignment, data, context.device)
             rotation = Linear(procrustes(aligned.source, aligned.target))
@@ -134,7 +136,7 @@ def _folds(lexicon: Lexicon, data: TrainingData, seed: int) -> Iterator[Lexicon]
         yield lexicon.select(i for i, row in zip(pairs.kept, rows, strict=True) if row in held)
 
 
-def _only_rotates(alignment: Alignment) -> bool:
+def only_rotates(alignment: Alignment) -> bool:
     """Whether each side is normalised and then at most rotated."""
     for side in alignment.sides:
         for step in alignment.steps(side):
