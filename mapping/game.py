@@ -1,0 +1,153 @@
+"""The adversarial game of Conneau et al. (2018), as a loop that never waits on the host.
+
+The gradients are written out, so that each update is fused with its product. All randomness is
+drawn before a burst of steps, into fixed buffers, so on CUDA a whole burst is one replayed graph.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+BURST = 25  # map steps
+LEAK = 0.2
+
+
+@dataclass(frozen=True)
+class Rules:
+    hidden: int
+    batch_size: int
+    discriminator_steps: int
+    discriminator_lr: float
+    input_dropout: float
+    smoothing: float
+    beta: float
+
+
+class Game:
+    """A linear map of `source` against a discriminator that tells its rows from `target`'s."""
+
+    def __init__(
+        self, source: Tensor, target: Tensor, rules: Rules, lr: float, generator: torch.Generator
+    ) -> None:
+        self.source, self.target, self.rules, self.generator = source, target, rules, generator
+        device, batch, width = source.device, rules.batch_size, target.shape[1]
+        self.map = torch.eye(source.shape[1], width, device=device)
+        self.lr = source.new_full((), lr)  # a tensor, so that a graph sees it change
+        self.weights: list[Tensor] = []
+        self.biases: list[Tensor] = []
+        for inputs, outputs in itertools.pairwise((width, rules.hidden, rules.hidden, 1)):
+            bounds = -(inputs**-0.5), inputs**-0.5
+            shape = (outputs, inputs)
+            self.weights.append(source.new_empty(shape).uniform_(*bounds, generator=generator))
+            self.biases.append(source.new_empty(outputs).uniform_(*bounds, generator=generator))
+
+        self.labels = source.new_full((2 * batch, 1), rules.smoothing)
+        self.labels[:batch] = 1 - rules.smoothing
+        self.ones = source.new_ones(2 * batch)
+        turns = (BURST, rules.discriminator_steps)
+        self.source_batches = source.new_zeros(BURST, turns[1] + 1, batch, source.shape[1])
+        self.batches = source.new_zeros(*turns, 2 * batch, width)  # mapped source, then target
+        self.masks = torch.zeros_like(self.batches)
+        self.logits = source.new_zeros(2 * batch, 1)  # of the discriminator's latest turn
+        self.graph: torch.cuda.CUDAGraph | None = None
+
+    def state(self) -> list[Tensor]:
+        """Every tensor that carries over from one burst to the next."""
+        return [self.map, self.lr, *self.weights, *self.biases]
+
+    def load(self, state: list[Tensor]) -> None:
+        """In place: a graph holds their addresses."""
+        for own, saved in zip(self.state(), state, strict=True):
+            own.copy_(saved)
+
+    @torch.no_grad()
+    def play(self, steps: int) -> Tensor:
+        """Take some map steps. Returns the discriminator's mean loss, still on the device."""
+        total = self.source.new_zeros(())
+        starts = range(0, steps, BURST)
+        for start in starts:
+            self._deal()
+            if self.map.is_cuda and steps - start >= BURST:
+                self._replay()
+            else:
+                self._burst(min(BURST, steps - start))
+            total += functional.binary_cross_entropy_with_logits(self.logits, self.labels)
+        return total / len(starts)
+
+    def _deal(self) -> None:
+        targets = self.batches[:, :, self.rules.batch_size :]
+        for rows, batches in ((self.source, self.source_batches), (self.target, targets)):
+            drawn = torch.randint(
+                len(rows),
+                (batches.shape[:3].numel(),),
+                generator=self.generator,
+                device=rows.device,
+            )
+            batches.copy_(rows.index_select(0, drawn).view(batches.shape))
+        dropout = self.rules.input_dropout
+        self.masks.uniform_(generator=self.generator).ge_(dropout).div_(1 - dropout)
+
+    def _replay(self) -> None:
+        with torch.cuda.device(self.map.device):
+            if self.graph is not None:
+                self.graph.replay()
+                return
+            # The first burst runs for real and warms cuBLAS up; capturing then runs nothing.
+            stream = torch.cuda.Stream()
+            stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(stream):
+                self._burst(BURST)
+            torch.cuda.current_stream().wait_stream(stream)
+            self.graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self.graph, stream=stream, capture_error_mode="thread_local"):
+                self._burst(BURST)
+
+    def _burst(self, steps: int) -> None:
+        for step in range(steps):
+            sources, batches = self.source_batches[step], self.batches[step]
+            batches[:, : self.rules.batch_size] = sources[:-1] @ self.map
+            for batch in batches * self.masks[step]:
+                logits = self.train_discriminator(batch)
+            self.train_map(sources[-1])
+        self.logits.copy_(logits)
+
+    def train_discriminator(self, batch: Tensor) -> Tensor:
+        """One SGD step on the mean cross-entropy of mapped source rows, then target rows."""
+        *inputs, logits = self._activations(batch)
+        gradient = logits.sigmoid().sub_(self.labels)
+        rate = -self.rules.discriminator_lr / len(batch)
+        for layer in (2, 1, 0):
+            above = gradient.T
+            if layer:
+                gradient = self._back(gradient, layer, inputs[layer])
+            self.weights[layer].addmm_(above, inputs[layer], alpha=rate)
+            self.biases[layer].addmv_(above, self.ones, alpha=rate)
+        return logits
+
+    def train_map(self, source: Tensor) -> None:
+        """One SGD step towards being taken for the target, then one towards orthogonality.
+
+        The loss is a mean over both sides' rows, but the target's don't depend on the map.
+        """
+        *inputs, logits = self._activations(source @ self.map)
+        gradient = logits.sigmoid().sub_(self.rules.smoothing).mul_(self.lr)
+        for layer in (2, 1):
+            gradient = self._back(gradient, layer, inputs[layer])
+        self.map.addmm_(source.T, gradient @ self.weights[0], alpha=-0.5 / len(source))
+        beta = self.rules.beta
+        self.map.addmm_(self.map @ self.map.T, self.map.clone(), beta=1 + beta, alpha=-beta)
+
+    def _activations(self, batch: Tensor) -> list[Tensor]:
+        activations = [batch]
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            output = functional.linear(activations[-1], weight, bias)
+            activations.append(functional.leaky_relu_(output, LEAK) if layer < 2 else output)
+        return activations
+
+    def _back(self, gradient: Tensor, layer: int, activation: Tensor) -> Tensor:
+        """Through a layer and the LeakyReLU below it."""
+        below = gradient @ self.weights[layer]
+        return torch.ops.aten.leaky_relu_backward.default(below, activation, LEAK, True)
