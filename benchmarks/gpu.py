@@ -1,0 +1,72 @@
+"""On a CUDA machine: whether the GPU's results are the CPU's, and how long it takes."""
+
+import search
+from measure import table
+from setting import Setting, cost, precision
+from torch import Tensor
+
+from halfway.retrieval.faiss_flat import FaissRetriever
+from halfway.retrieval.retriever import Retriever
+
+QUERIES, CHECKED_QUERIES = 200_000, 2000
+# Each method's overrides, whether it gets the dictionary, and the seconds it may fit on an H100.
+METHODS = {
+    "self-learning, no dictionary": (["aligner=self_learning"], False, 5),
+    "contrastive": (["aligner=contrastive"], True, 10),
+    "adversarial, five epochs": (["aligner=adversarial"], False, 180),
+}
+
+
+def on_cuda(setting: Setting, device: str = "cuda") -> str:
+    queries, keys = search.aligned_vectors(setting, setting.arguments.words or QUERIES)
+    checks = [*_same_neighbors(setting, queries, keys, device), *_same_scores(setting, device)]
+    return "\n\n".join(
+        [
+            table(["the GPU against the CPU", "largest difference"], checks),
+            search.compare_tools(setting, queries, keys, device),
+            _methods(setting, device),
+        ]
+    )
+
+
+def _same_neighbors(setting: Setting, source: Tensor, keys: Tensor, device: str) -> list[list[str]]:
+    queries = source[:: max(1, len(source) // CHECKED_QUERIES)]
+    expected, rows = Retriever().top_k(queries, keys, search.K), []
+    for retriever in (Retriever(), FaissRetriever(device=device)):
+        found = retriever.top_k(queries.to(device), keys.to(device), search.K)
+        what = f"top-{search.K} cosines, `retrieval={retriever.report()['backend']}`"
+        difference = float((found.scores.cpu() - expected.scores).abs().max())
+        setting.compare(what, difference, 0, tolerance=1e-5)
+        share = search.share_found(queries, keys, found.indices.cpu(), expected.indices)
+        setting.compare(f"neighbours behind the {what}", share, 100, tolerance=0)
+        rows.append([what, f"{difference:.1g}"])
+    return rows
+
+
+def _same_scores(setting: Setting, device: str) -> list[list[str]]:
+    source, target = setting.vectors
+    files = {"source": source, "target": target}
+    files |= {split: setting.dictionary(split) for split in ("train", "test")}
+    expected, rows = setting.job("train", "cpu", "device=cpu", **files)[1]["final"], []
+    for backend in ("torch", "faiss"):
+        overrides = f"device={device}", f"retrieval={backend}"
+        found = setting.job("train", backend, *overrides, **files)[1]["final"]
+        what = f"P@1, 5 and 10 of the default run, `retrieval={backend}`"
+        keys = [key for key in expected if key.endswith(("p@1", "p@5", "p@10"))]
+        difference = max(abs(found[key] - expected[key]) for key in keys)
+        setting.compare(what, difference, 0, tolerance=0.1)
+        rows.append([what, f"{difference:.2f}"])
+    return rows
+
+
+def _methods(setting: Setting, device: str) -> str:
+    source, target = setting.vectors
+    rows = []
+    for number, (name, (overrides, supervised, goal)) in enumerate(METHODS.items()):
+        files = {"source": source, "target": target, "test": setting.dictionary("test")}
+        files |= {"train": setting.dictionary("train")} if supervised else {}
+        overrides = [*overrides, "refiner=none", f"device={device}"]
+        whole, metrics = setting.job("train", f"method{number}", *overrides, **files)
+        scores = " / ".join(f"{precision(metrics, name):.2f}" for name in ("cosine", "csls"))
+        rows.append([name, f"{metrics['seconds']['fit']:.1f} s", f"{goal} s", cost(whole), scores])
+    return table(["aligner", "fit", "goal on an H100", "whole job", "P@1, cosine / CSLS"], rows)
