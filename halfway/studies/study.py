@@ -1,6 +1,8 @@
 """What every study shares: a folder for each of its runs, and one table at the end."""
 
+import sys
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,7 @@ from typing import Any
 from omegaconf import DictConfig
 
 from halfway.experiment.config import compose, plain
-from halfway.experiment.folder import write_json
+from halfway.experiment.folder import METRICS, write_json
 from halfway.studies.tables import SUFFIXES, Comparison
 from halfway.wordspace.atomic import write_text
 from halfway.wordspace.errors import HalfwayError, require_choice
@@ -28,12 +30,14 @@ class Study:
         """Print the table, and write it and its unrounded figures to the output folder."""
         settings = plain(config)
         folder = Path(settings["output"]).expanduser()
-        if (folder / "table.json").exists() and not (settings["overwrite"] or settings["resume"]):
+        is_used = (folder / "table.json").exists() or any(folder.glob(f"*/{METRICS}"))
+        if is_used and not (settings["overwrite"] or settings["resume"]):
             raise HalfwayError(
-                f"{folder} holds a finished study. Choose another output, reuse its runs with "
+                f"{folder} holds finished runs. Choose another output, reuse them with "
                 "resume=true, or replace them with overwrite=true."
             )
-        comparison = self.compare(config)
+        with redirect_stdout(sys.stderr):  # so that the table alone can be piped
+            comparison = self.compare(config)
         for format, suffix in SUFFIXES.items():
             write_text(folder / f"table{suffix}", comparison.render(format))
         write_json(folder / "table.json", asdict(comparison))
