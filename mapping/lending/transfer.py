@@ -1,0 +1,96 @@
+"""Giving words the mapped vectors of their translations (Akhtar et al., 3.1 and 3.2)."""
+
+import logging
+from dataclasses import dataclass
+
+import torch
+
+from halfway.mapping.context import FitContext
+from halfway.mapping.methods import Aligner, TrainingData
+from halfway.wordspace.errors import HalfwayError
+from halfway.wordspace.formats.contents import and_more, shown
+from halfway.wordspace.lexicon import Lexicon
+from halfway.wordspace.space import Space
+from halfway.wordspace.vocabulary import fold
+
+log = logging.getLogger("halfway")
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """Two spaces of the table's target words."""
+
+    mapped: Space
+    unmapped: Space  # the control: what the table gives with no map at all
+    train: Lexicon  # the pairs that the map was given
+
+
+def without_table(train: Lexicon, table: Lexicon) -> Lexicon:
+    """The pairs that share neither word with the table, since a map remembers what it has seen."""
+    sources, targets = ({_key(word) for word in side} for side in (table.sources, table.targets))
+    rest = train.select(
+        position
+        for position, (source, target) in enumerate(train)
+        if _key(source) not in sources and _key(target) not in targets
+    )
+    if not rest:
+        raise HalfwayError(
+            f"Every pair of {train.name} has a word of the translation table, {table.name}, and "
+            "those are kept out of training. Give training pairs of other words."
+        )
+    kept_out = len(train) - len(rest)
+    log.info("Kept out of training: %s pairs with a word of the table.", f"{kept_out:,}")
+    return rest
+
+
+def transfer(
+    source: Space,
+    target: Space,
+    train: Lexicon,
+    table: Lexicon,
+    aligner: Aligner,
+    context: FitContext | None = None,
+) -> Transfer:
+    """`table` has (source word, target word) pairs; the target need not know its words.
+
+    A word with several translations gets their mean.
+    """
+    context = context or FitContext()
+    translations = _translations(table, source, context)
+    rest = without_table(train, table)
+    alignment = aligner.fit(TrainingData(source, target, rest), context)
+    mapped = alignment.map(source, "source", context.device, lazy=True)
+    return Transfer(
+        _means(translations, mapped, context.device),
+        _means(translations, source, context.device),
+        rest,
+    )
+
+
+def _key(word: str) -> str:
+    return fold(word).replace(" ", "_")
+
+
+def _translations(table: Lexicon, source: Space, context: FitContext) -> dict[str, list[int]]:
+    """The source rows of each target word that has any."""
+    rows = source.vocabulary.bind(table.sources, table.case).rows
+    found: dict[str, list[int]] = {}
+    for word, row in dict.fromkeys(zip(table.targets, rows, strict=True)):
+        if row is not None:
+            found.setdefault(word, []).append(row)
+    advice = "Its first column must hold the source's words, as in the training pairs."
+    if not found:
+        raise HalfwayError(f"{source.name} knows no source word of {table.name}. {advice}")
+    if lost := [word for word in dict.fromkeys(table.targets) if word not in found]:
+        context.warn(
+            f"{shown(lost[0])}{and_more(lost)} of {table.name} has no translation that "
+            f"{source.name} knows, and gets no vector. {advice}"
+        )
+    return found
+
+
+def _means(translations: dict[str, list[int]], space: Space, device: torch.device) -> Space:
+    rows = torch.tensor([row for group in translations.values() for row in group], device=device)
+    lengths = torch.tensor([len(group) for group in translations.values()], device=device)
+    means = torch.segment_reduce(space.rows(rows, device), "mean", lengths=lengths)
+    return Space(space.name, list(translations), means)
