@@ -26,6 +26,7 @@ from halfway.wordspace.streams import PathLike, existing_file
 FORMATS = ("text", "binary", "safetensors")
 _FORMAT_OF_SUFFIX = {".bin": "binary", ".safetensors": "safetensors"}
 _WRITE_VALUES = 1 << 18
+_BLOCKS_MAPPED_AT_ONCE = 16
 
 # Tokens that would not read back as they were written.
 _UNWRITABLE = {
@@ -123,15 +124,20 @@ def _check_tokens(words: Sequence[str], path: Path, format: str) -> None:
 
 def _blocks(space: Space, path: Path) -> Iterator[tuple[Sequence[str], np.ndarray]]:
     size = max(1, _WRITE_VALUES // space.dimension)
+    # Rows are mapped many blocks at a time: after each call torch's threads spin for a while, on
+    # the cores that format the numbers.
+    batch = size * _BLOCKS_MAPPED_AT_ONCE
     with progress(None, f"Writing {path.name}", total=len(space), unit=" words") as bar:
-        for start in range(0, len(space), size):
-            rows = slice(start, start + size)
+        for start in range(0, len(space), batch):
+            rows = slice(start, start + batch)
+            words = space.words[rows]
             vectors = space.rows(rows, torch.device("cpu")).detach().contiguous().numpy()
             if not (finite := np.isfinite(vectors)).all():
-                word = space.words[start + int(finite.all(axis=1).argmin())]
+                word = words[int(finite.all(axis=1).argmin())]
                 raise HalfwayError(
                     f"{path} was not written: the vector of {shown(word)} is not finite. "
                     "Check the input vectors and the fit."
                 )
-            yield space.words[rows], vectors
+            for first in range(0, len(words), size):
+                yield words[first : first + size], vectors[first : first + size]
             bar.update(len(vectors))

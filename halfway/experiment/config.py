@@ -53,8 +53,9 @@ def build(group: str, settings: dict[str, Any], kind: type, **arguments: Any) ->
         cause = error.__cause__
         if isinstance(cause, ImportError):
             raise HalfwayError(
-                f"The {group} {settings['_target_']} can't be imported: {cause.__cause__ or cause}. "
-                "Put its file in the current folder, or name it with plugins=[path/to/file.py]."
+                f"The {group} {settings['_target_']} can't be imported: "
+                f"{cause.__cause__ or cause}. Put its file in the current folder, or name it with "
+                "plugins=[path/to/file.py]."
             ) from error
         if isinstance(cause, TypeError) and "argument" in str(cause):
             raise HalfwayError(

@@ -109,7 +109,12 @@ def claim(
             _remove(output, OURS)
         folder = staged if replaces else output
         folder.mkdir(exist_ok=True)
-        yield Claim(folder)
+        try:
+            yield Claim(folder)
+        except HalfwayError:
+            if not _holds_work(folder) and not (folder / HISTORY).exists():
+                _remove(folder, OURS)  # refused before any work, so there is nothing to keep
+            raise
         _commit(output, folder)
 
 
@@ -133,7 +138,11 @@ def _lock(output: Path) -> Iterator[None]:
             f"Another run is writing to {output}. Wait for it, or choose another output."
         ) from None
     with held:
-        yield
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                (output / ".next").rmdir()
 
 
 def _holds_work(folder: Path) -> bool:
@@ -161,7 +170,7 @@ def _refusal(output: Path, identity: dict[str, Any] | None, resume: bool) -> str
         return f"{output} can't be resumed, since its {changed} changed. {remedy}"
     if (output / METRICS).exists() or not (output / RECORD).exists():
         return f"{output} holds a finished run. {remedy}"
-    return f"{output} holds an unfinished run. Go on with resume=true, or start anew with overwrite=true."
+    return f"{output} holds an unfinished run. Go on with resume=true, or use overwrite=true."
 
 
 def _commit(output: Path, folder: Path) -> None:

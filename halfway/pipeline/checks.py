@@ -34,8 +34,8 @@ def check_training(data: TrainingData, aligner: Aligner) -> ResolvedPairs | None
     pairs = check_lexicon(data.train, source, target)
     if len(pairs) < LOW_USABLE_SHARE * len(data.train):
         warn(
-            f"Only {len(pairs):,} of the {len(data.train):,} pairs of {data.train.name} are usable. "
-            f"{_unknown(data.train, pairs, source, target)}"
+            f"Only {len(pairs):,} of the {len(data.train):,} pairs of {data.train.name} are "
+            f"usable. {_unknown(data.train, pairs, source, target)}"
         )
     distinct = len(set(zip(pairs.source.tolist(), pairs.target.tolist(), strict=True)))
     dimension = max(source.dimension, target.dimension)
@@ -130,7 +130,8 @@ def _check_direction(lexicon: Lexicon, pairs: ResolvedPairs, source: Space, targ
     if len(swapped) > 2 * len(pairs) and (not pairs or 4 * len(swapped) > len(lexicon)):
         raise HalfwayError(
             f"The columns of {lexicon.name}, or the two spaces, are swapped: {len(pairs):,} pairs "
-            f"lead from {source.name} to {target.name}, and {len(swapped):,} the other way. {remedy}"
+            f"lead from {source.name} to {target.name}, and {len(swapped):,} the other way. "
+            f"{remedy}"
         )
     # Large vocabularies hold each other's words, but as rare ones.
     ranks, swapped_ranks = _ranks(pairs), _ranks(swapped)

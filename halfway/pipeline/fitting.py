@@ -97,7 +97,7 @@ def pairs_by_row(source: Space, target: Space) -> Lexicon | None:
     if len(source) != len(target):
         raise HalfwayError(
             f"{source.name} has {len(source):,} rows and {target.name} has {len(target):,}, so "
-            "they can't be paired by row. Give word lists and a dictionary, or equal numbers of rows."
+            "they can't be paired by row. Give word lists and a dictionary, or cut them alike."
         )
     return Lexicon(zip(source.words, target.words, strict=True), name="the rows", case="exact")
 

@@ -96,7 +96,7 @@ class Inputs:
         key = self.key_of(side)
         if key is None:
             raise HalfwayError(
-                f"The {side} side was fitted on vectors in memory. To use its words, {_remedy(side)}."
+                f"The {side} side was fitted on vectors in memory. To use it, {_remedy(side)}."
             )
         path = self.locate(key, _remedy(side))
         words = None

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+# The two FAISS wheels overwrite each other, so one is chosen here.
+FAISS ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu || echo cpu)
+BIN := .venv/bin
+
+.PHONY: run test lint install
+
+run: install
+	$(BIN)/python train.py
+
+test: install
+	$(BIN)/python -m pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/installed-$(FAISS)
+
+.venv/installed-$(FAISS): pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip uninstall --quiet --yes faiss-cpu faiss-gpu 2>/dev/null
+	$(BIN)/python -m pip install --quiet --editable ".[$(FAISS),test,lint]"
+	rm -f .venv/installed-*
+	touch $@

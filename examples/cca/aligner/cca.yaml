@@ -1,0 +1,3 @@
+_target_: cca.CCA
+keep: 1.0  # the share of directions to keep, most correlated first
+ridge: 0.001

@@ -1,0 +1,176 @@
+"""The contract that every method passes, as pytest classes to derive from.
+
+class TestMine(AlignerContract):
+    def make(self):
+        return Mine()
+"""
+
+import inspect
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+import yaml
+from torch import Tensor
+
+from halfway.mapping.aligners.procrustes import Procrustes
+from halfway.mapping.alignment import Alignment
+from halfway.mapping.context import FitContext
+from halfway.mapping.methods import Aligner, Refiner, TrainingData
+from halfway.mapping.steps import unit
+from halfway.mapping.storage import load_alignment, save_alignment
+from halfway.wordspace.lexicon import Lexicon
+from halfway.wordspace.space import Space
+
+__all__ = ["AlignerContract", "RefinerContract"]
+
+
+def rotation(dimension: int, seed: int = 0) -> Tensor:
+    """Uniformly random."""
+    generator = torch.Generator().manual_seed(seed)
+    q, r = torch.linalg.qr(torch.randn(dimension, dimension, generator=generator))
+    return q * r.diagonal().sign()
+
+
+def planted(
+    words: int = 300, dimension: int = 12, train: int = 150, noise: float = 0.0, seed: int = 0
+) -> tuple[TrainingData, Lexicon]:
+    """(training data, test pairs): `t<i>` is `s<i>` rotated. The cloud is skewed, not isotropic."""
+    generator = torch.Generator().manual_seed(seed)
+    source = torch.empty(words, dimension).exponential_(generator=generator) - 0.8
+    source *= torch.linspace(1.5, 0.5, dimension)
+    target = source @ rotation(dimension, seed)
+    target += noise * torch.randn(words, dimension, generator=generator)
+    pairs = [(f"s{i}", f"t{i}") for i in range(words)]
+    data = TrainingData(
+        Space("source", [word for word, _ in pairs], source),
+        Space("target", [word for _, word in pairs], target),
+        Lexicon(pairs[:train]),
+    )
+    return data, Lexicon(pairs[train:])
+
+
+class _Contract:
+    config: str | Path | None = None  # the method's YAML, to be checked against its constructor
+    accuracy = 0.9  # the share of a planted map's unseen words that it must translate
+
+    def make(self) -> Aligner | Refiner:
+        """A new instance of the method, with settings that are quick on 300 words."""
+        raise NotImplementedError
+
+    def _fit(
+        self, method: Aligner | Refiner, data: TrainingData, context: FitContext | None
+    ) -> Alignment:
+        raise NotImplementedError
+
+    def _fitted(self, data: TrainingData, device: str = "cpu") -> Alignment:
+        return self._fit(self.make(), data, FitContext(device=device))
+
+    def test_options_are_keyword_only_and_match_the_config(self) -> None:
+        constructor = type(self.make()).__init__
+        options = list(inspect.signature(constructor).parameters.values())[1:]
+        options = [] if constructor is torch.nn.Module.__init__ else options
+        assert all(o.kind is o.KEYWORD_ONLY for o in options), "Put * before the options."
+        if self.config is not None:
+            listed = set(yaml.safe_load(Path(self.config).read_bytes())) - {"_target_", "defaults"}
+            assert listed == {o.name for o in options}, "List every option in the YAML, no other."
+
+    def test_it_finds_a_planted_map(self) -> None:
+        data = _data()
+        assert _accuracy(self._fitted(data), data) >= self.accuracy
+
+    def test_it_needs_no_context(self) -> None:
+        assert set(self._fit(self.make(), _data(), None).sides) == {"source", "target"}
+
+    def test_it_leaves_its_data_unchanged(self) -> None:
+        data, copy = _data(), _data()
+        self._fitted(data)
+        assert torch.equal(data.source.vectors, copy.source.vectors)
+        assert torch.equal(data.target.vectors, copy.target.vectors)
+        assert list(data.train or ()) == list(copy.train or ())
+
+    def test_a_fit_depends_only_on_its_data_and_seed(self) -> None:
+        data, used = _data(), self.make()
+        earlier = self._fit(used, _data(seed=1), FitContext(device="cpu", seed=1))
+        before = _mapped(earlier, data)
+        again = self._fit(used, data, FitContext(device="cpu"))
+        assert torch.equal(_mapped(again, data), _mapped(self._fitted(data), data)), (
+            "Keep no state between fits, and draw from context.generator."
+        )
+        assert torch.equal(_mapped(earlier, data), before), "A later fit changed an earlier result."
+
+    def test_each_row_is_mapped_alone(self) -> None:
+        data = _data()
+        alignment = self._fitted(data)
+        for side, space in (("source", data.source), ("target", data.target)):
+            alone, together = alignment(space.vectors[:1], side), alignment(space.vectors, side)
+            torch.testing.assert_close(alone, together[:1], atol=1e-4, rtol=1e-4)
+
+    def test_it_saves_and_loads(self) -> None:
+        data = _data()
+        alignment = self._fitted(data)
+        with tempfile.TemporaryDirectory() as folder:
+            save_alignment(alignment, Path(folder), {})
+            loaded, _ = load_alignment(Path(folder))
+        assert torch.equal(_mapped(loaded, data), _mapped(alignment, data))
+
+    def test_it_takes_unequal_dimensions_or_says_it_does_not(self) -> None:
+        if getattr(self.make(), "needs_equal_dimensions", False):
+            return
+        data = _data()
+        narrow = replace(
+            data, target=Space("target", data.target.words, data.target.vectors[:, :9])
+        )
+        assert _mapped(self._fitted(narrow), narrow).isfinite().all()
+
+    def test_it_makes_tensors_on_the_device_of_its_context(self) -> None:
+        """With `meta` as the default device, a tensor made with no `device=` is unusable."""
+        data, method, context = _data(), self.make(), FitContext(device="cpu")
+        with torch.device("meta"):
+            alignment = self._fit(method, data, context)
+        assert torch.equal(_mapped(alignment, data), _mapped(self._fitted(data), data))
+        if torch.cuda.is_available():
+            assert _accuracy(self._fitted(data, "cuda").cpu(), data) >= self.accuracy
+
+
+class AlignerContract(_Contract):
+    def _fit(
+        self, method: Aligner | Refiner, data: TrainingData, context: FitContext | None
+    ) -> Alignment:
+        assert isinstance(method, Aligner), "Derive it from halfway.Aligner."
+        unsupervised = method.dictionary_use == "never"
+        return method.fit(replace(data, train=None) if unsupervised else data, context)
+
+
+class RefinerContract(_Contract):
+    def _fit(
+        self, method: Aligner | Refiner, data: TrainingData, context: FitContext | None
+    ) -> Alignment:
+        assert isinstance(method, Refiner), "Derive it from halfway.Refiner."
+        return method.fit(Procrustes().fit(data, context), data, context)
+
+    def test_it_only_appends_steps(self) -> None:
+        data, context, method = _data(), FitContext(device="cpu"), self.make()
+        assert isinstance(method, Refiner)
+        aligned = Procrustes().fit(data, context)
+        before = _mapped(aligned, data)
+        refined = method.fit(aligned, data, context)
+        assert torch.equal(_mapped(aligned, data), before), "Leave the given alignment unchanged."
+        assert torch.equal(_mapped(refined.unrefined(), data), before), "Return alignment.then(…)."
+
+
+def _data(seed: int = 0) -> TrainingData:
+    return planted(noise=0.02, seed=seed)[0]
+
+
+def _mapped(alignment: Alignment, data: TrainingData) -> Tensor:
+    return torch.stack(
+        [alignment(data.source.vectors, "source"), alignment(data.target.vectors, "target")]
+    )
+
+
+def _accuracy(alignment: Alignment, data: TrainingData) -> float:
+    source, target = unit(_mapped(alignment, data))
+    right = (source @ target.T).argmax(1) == torch.arange(len(source))
+    return right[len(data.train or ()) :].float().mean().item()

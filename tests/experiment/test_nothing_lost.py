@@ -1,0 +1,171 @@
+import itertools
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+import torch
+from runs import evaluate, halfway, metrics_of, refusal, train, write_planted
+
+from halfway import HalfwayError, load, read_space
+from halfway.experiment import assessment
+from halfway.experiment.checkpoints import RecordingContext
+from halfway.experiment.folder import claim
+from halfway.mapping.aligners.procrustes import Procrustes
+
+
+def contents(folder):
+    return {p.name: p.read_bytes() for p in Path(folder).iterdir() if not p.name.startswith(".")}
+
+
+def states_during(monkeypatch, folder, *command):
+    """Copies of a folder as a kill before each sync, rename or removal would leave it."""
+    states, numbers, busy = [], itertools.count(), []
+
+    def watch(name):
+        real = getattr(os, name)
+
+        def watched(*arguments, **options):
+            if not busy and Path(folder).exists():
+                busy.append(True)
+                states.append(shutil.copytree(folder, f"state-{next(numbers)}"))
+                busy.clear()
+            return real(*arguments, **options)
+
+        patch.setattr(os, name, watched)
+
+    with monkeypatch.context() as patch:
+        for name in ("fsync", "replace", "rename", "unlink", "rmdir"):
+            watch(name)
+        halfway(*command)
+    return [Path(state) for state in states]
+
+
+def test_a_kill_during_train_leaves_the_old_run_or_the_new(noisy_files, monkeypatch):
+    train(*noisy_files, "refiner=none")
+    old = metrics_of("run")["final"]
+    command = ["train", *noisy_files, "aligner=vecmap", "output=run", "overwrite=true"]
+    states = states_during(monkeypatch, "run", *command)
+    new, seen = metrics_of("run")["final"], []
+    for state in states:
+        run = load(state)
+        assert run.metrics["final"] == (new if run.alignment.is_refined else old)
+        seen.append(run.alignment.is_refined)
+        if (state / "metrics.json").exists():  # what a script of the user's would read
+            sides = json.loads((state / "alignment.json").read_text())["sides"]
+            refined = len(sides[0]["steps"]) > sides[0]["aligner_steps"]
+            assert metrics_of(state)["final"] == (new if refined else old)
+    assert old != new
+    assert seen == sorted(seen) and len(set(seen)) == 2
+
+
+def test_a_kill_during_export_leaves_only_whole_files(files, monkeypatch):
+    train(*files, output="a")
+    train(*files, "aligner=vecmap", output="b")
+    halfway("export", "a", "out")
+    old = contents("out")
+    states = states_during(monkeypatch, "out", "export", "b", "out", "--overwrite")
+    new = contents("out")
+    assert len(states) >= 4
+    for state in states:
+        assert contents(state).keys() == old.keys()
+        assert all(text in (old[name], new[name]) for name, text in contents(state).items())
+
+
+def test_a_finished_run_is_replaced_only_when_asked(files, capsys):
+    train(*files)
+    before = contents("run")
+    assert "overwrite=true" in refusal(capsys, "train", *files, "output=run")
+    assert "config changed" in refusal(
+        capsys, "train", *files, "seed=1", "output=run", "resume=true"
+    )
+    refusal(capsys, "train", *files, "data.train=data/source.vec", "output=run", "overwrite=true")
+    train(*files, "resume=true")
+    assert contents("run") == before
+
+
+def test_two_runs_cannot_share_an_output(files, capsys):
+    with claim(Path("run")):
+        assert "Another run" in refusal(capsys, "train", *files, "output=run", "overwrite=true")
+
+
+def test_a_users_own_files_are_kept(files, capsys):
+    Path("data/config.yaml").write_text("mine")
+    assert "config.yaml" in refusal(capsys, "train", *files, "output=data")
+    train(*files)
+    assert "is an input" in refusal(capsys, "export", "run", "data", "--overwrite")
+    halfway("export", "run", "out")
+    assert "--overwrite" in refusal(capsys, "export", "run", "out")
+    assert Path("data/config.yaml").read_text() == "mine"
+
+
+def test_the_fit_is_saved_before_evaluation(files, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(assessment, "rank_stages", lambda *_: 1 / 0)
+        train(*files)
+    assert evaluate("run=run")["final"]["translation/csls/p@1"] == 100
+    monkeypatch.setattr(Procrustes, "fit", lambda *_: pytest.fail("It was fitted again."))
+    assert train(*files, "resume=true")["final"]["translation/csls/p@1"] == 100
+
+
+def test_sigterm_leaves_a_checkpoint_that_resumes_to_the_same_result(noisy_files, monkeypatch):
+    settings = [*noisy_files, "aligner=self_learning", "aligner.init=unsupervised"]
+    train(*settings, output="whole")
+    calls, real = itertools.count(1), RecordingContext.checkpoint
+
+    def checkpoint_then_stop(context, state):
+        real(context, state)
+        if next(calls) == 7:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match="143"):
+        patch.setattr(RecordingContext, "checkpoint", checkpoint_then_stop)
+        train(*settings)
+    assert not Path("run/metrics.json").exists()
+    train(*settings, "resume=true")
+    assert "Resuming the aligner" in Path("run/run.log").read_text()
+    for name in ("alignment.safetensors", "history.jsonl"):
+        assert contents("run")[name] == contents("whole")[name]
+
+
+def test_a_changed_input_is_noticed(files, capsys):
+    train(*files)
+    text = Path("data/source.vec").read_text()
+    Path("data/source.vec").write_text(text.replace("s1 ", "s_1 ", 1))
+    for command in (["translate", "run", "s2"], ["evaluate", "run=run"], ["repeat", "run"]):
+        assert "source.vec has changed" in refusal(capsys, *command)
+    assert "differs from" in evaluate("run=run", "data.source=data/source.vec")["warnings"][0]
+
+
+def test_a_run_opens_after_it_and_its_inputs_have_moved(here, capsys):
+    expected = train(*write_planted("old/data"), output="old/runs/a")["final"]
+    Path("old").rename("new")
+    assert evaluate("run=new/runs/a")["final"] == expected
+    Path("new/data").rename("apart")
+    assert "--vectors source=FILE" in refusal(capsys, "translate", "new/runs/a", "s1")
+    moved = evaluate("run=new/runs/a", "data.source=apart/source.vec", output="moved")
+    assert (moved["final"], moved["warnings"]) == (expected, [])
+    vectors = read_space("apart/source.vec").vectors
+    assert torch.isfinite(load("new/runs/a").alignment(vectors)).all()
+
+
+@pytest.mark.parametrize("name", ["alignment.json", "alignment.safetensors"])
+def test_a_damaged_run_is_refused(files, name):
+    train(*files)
+    Path("run", name).write_bytes(Path("run", name).read_bytes()[:-9])
+    with pytest.raises(HalfwayError, match="damaged"):
+        load("run")
+
+
+def test_nothing_in_a_run_is_executed(files, capsys):
+    train(*files)
+    Path("trap.py").write_text("open('sprung', 'w')\nclass Trap: pass\n")
+    config = Path("run/config.yaml")
+    text = config.read_text().replace("plugins: []", "plugins: [trap]")
+    config.write_text(text.replace("halfway.mapping.aligners.procrustes.Procrustes", "trap.Trap"))
+    evaluate("run=run")
+    halfway("translate", "run", "s1")
+    assert "--plugin trap" in refusal(capsys, "repeat", "run")
+    assert not Path("sprung").exists()

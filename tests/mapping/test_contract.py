@@ -1,0 +1,85 @@
+"""Every built-in method passes the contract that users' methods are offered."""
+
+import inspect
+from importlib import resources
+
+import pytest
+import torch
+import yaml
+from planted import planted
+
+from halfway import Aligner, FitContext, Refiner, api
+from halfway.experiment.config import build, compose, plain
+from halfway.mapping.normalization import normalize
+from halfway.testing import AlignerContract, RefinerContract
+
+CONFIGS = resources.files("halfway.configs")
+KINDS = {"aligner": Aligner, "refiner": Refiner}
+NAMES = {group: sorted(file.stem for file in (CONFIGS / group).iterdir()) for group in KINDS}
+
+
+def own_settings(group, name):
+    return yaml.safe_load((CONFIGS / group / f"{name}.yaml").read_text())
+
+
+def methods(group):
+    """Without the presets, which are other settings of the same classes."""
+    return [name for name in NAMES[group] if "_target_" in own_settings(group, name)]
+
+
+QUICK = {}
+# These need more than 300 words, or an alignment, to find a map. They have tests of their own.
+CANNOT_FIND_A_MAP = ("none", "adversarial")
+
+
+class TestAligners(AlignerContract):
+    @pytest.fixture(autouse=True, params=methods("aligner"))
+    def method(self, request):
+        self.name, self.config = request.param, CONFIGS / "aligner" / f"{request.param}.yaml"
+        if self.name in CANNOT_FIND_A_MAP:
+            self.accuracy = 0
+
+    def make(self):
+        return api._method("aligner", {"name": self.name, **QUICK.get(self.name, {})}, Aligner)[0]
+
+
+class TestRefiners(RefinerContract):
+    @pytest.fixture(autouse=True, params=methods("refiner"))
+    def method(self, request):
+        self.name, self.config = request.param, CONFIGS / "refiner" / f"{request.param}.yaml"
+
+    def make(self):
+        return api._method("refiner", {"name": self.name, **QUICK.get(self.name, {})}, Refiner)[0]
+
+
+@pytest.mark.parametrize(("group", "name"), [(g, name) for g in KINDS for name in NAMES[g]])
+def test_a_name_means_the_same_to_hydra_and_to_python(group, name):
+    settings = plain(compose([f"{group}={name}"]))
+    method, companion = api._method(group, name, KINDS[group])
+    assert vars(build(group, settings[group], KINDS[group])) == vars(method)
+    if group == "aligner":
+        assert settings["refiner"] == plain(compose([f"refiner={companion}"]))["refiner"]
+    if name in methods(group) and inspect.isfunction(vars(type(method)).get("__init__")):
+        assert vars(type(method)()) == vars(method)
+
+
+def test_the_contract_catches_a_careless_method():
+    class Careless(Aligner):
+        def fit(self, data, context=None):
+            aligned = api._method("aligner", "procrustes", Aligner)[0].fit(data, context)
+            aligned.steps("source")[-1].weight += 1e-3 * torch.randn(12, 12)
+            return aligned
+
+    class Contract(AlignerContract):
+        make = Careless
+
+    with pytest.raises(AssertionError, match="generator"):
+        Contract().test_a_fit_depends_only_on_its_data_and_seed()
+    with pytest.raises((AssertionError, RuntimeError)):
+        Contract().test_it_makes_tensors_on_the_device_of_its_context()
+
+
+def test_iterative_normalisation_gives_unit_rows_with_no_mean():
+    _, normalised = normalize(planted()[0].source, ["iterative"], FitContext().device)
+    assert normalised.vectors.norm(dim=1).sub(1).abs().max() < 1e-5
+    assert normalised.vectors.mean(0).abs().max() < 1e-4

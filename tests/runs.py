@@ -1,0 +1,53 @@
+"""Planted files on disk, and commands run on them as a user would."""
+
+import json
+from pathlib import Path
+
+import pytest
+from planted import planted
+
+from halfway.cli import main
+from halfway.wordspace.lexicon_files import write_lexicon
+from halfway.wordspace.vector_files import write_space
+
+NAMES = {"source": "source.vec", "target": "target.vec", "train": "train.txt", "test": "test.txt"}
+
+
+def write_planted(folder, **options):
+    """The settings that name the files."""
+    folder = Path(folder)
+    data, test = planted(**options)
+    write_space(data.source, folder / NAMES["source"])
+    write_space(data.target, folder / NAMES["target"])
+    write_lexicon(data.train, folder / NAMES["train"])
+    write_lexicon(test, folder / NAMES["test"])
+    return [f"data.{role}={folder / name}" for role, name in NAMES.items()]
+
+
+def halfway(*arguments):
+    main([str(argument) for argument in arguments])
+
+
+def metrics_of(folder):
+    return json.loads((Path(folder) / "metrics.json").read_text())
+
+
+def train(*settings, output="run"):
+    halfway("train", *settings, f"output={output}")
+    return metrics_of(output)
+
+
+def evaluate(*settings, output="scores"):
+    halfway("evaluate", *settings, f"output={output}")
+    return metrics_of(output)
+
+
+def refusal(capsys, *arguments):
+    """The message of a command that must fail as a user's error does."""
+    capsys.readouterr()
+    with pytest.raises(SystemExit) as stop:
+        halfway(*arguments)
+    message = capsys.readouterr().err
+    assert stop.value.code == 1
+    assert "Traceback" not in message
+    return message[message.rindex("Error: ") :]
