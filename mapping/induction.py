@@ -6,10 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from halfway.retrieval.retriever import Neighbors, Retriever
-
-# A draw looks this far down a ranking at most: far enough for 95% of draws at a `keep` of 0.1.
-MOST_CANDIDATES = 30
+from halfway.retrieval.retriever import NEIGHBORHOOD, Neighbors, Retriever
 
 
 class Pairs(NamedTuple):
@@ -60,30 +57,33 @@ def mutual(forward: Neighbors, backward: Neighbors) -> Pairs:
     return pairs.select(backward.indices[pairs.target, 0] == pairs.source).best()
 
 
-def candidates_for(keep: float) -> int:
-    """How many neighbours `draw` needs."""
-    return 1 if keep >= 1 else min(MOST_CANDIDATES, math.ceil(math.log(0.05, 1 - keep)))
+def both_ways(forward: Neighbors, backward: Neighbors) -> Pairs:
+    """Each word of either side with its best match. A mutual pair is there twice."""
+    return join(nearest(forward), nearest(backward).flipped())
 
 
-def draw(neighbors: Neighbors, keep: float, generator: torch.Generator) -> Pairs:
-    """Each query with its best key among those that survive with probability `keep`.
+def best_surviving(
+    source: Tensor, target: Tensor, keep: float, retriever: Retriever, generator: torch.Generator
+) -> Pairs:
+    """Each source word with its best CSLS match among a random share, `keep`, of the targets.
 
-    That is the key of rank k with probability keep·(1−keep)^k, so no n × n mask is needed.
+    For each word that is the same as dropping scores at random, but what is dropped is never
+    computed. The scores are cosines.
     """
-    if keep >= 1:
-        return nearest(neighbors)
-    scores, indices = neighbors
-    ranks = torch.empty(len(scores), 1, device=scores.device).geometric_(keep, generator=generator)
-    ranks = (ranks.long() - 1) % scores.shape[1]
-    return nearest(Neighbors(scores.gather(1, ranks), indices.gather(1, ranks)))
+    order = torch.randperm(len(target), generator=generator, device=target.device)
+    surviving = order[: math.ceil(keep * len(target))]
+    keys = target[surviving]
+    penalty = retriever.top_k(keys, source, NEIGHBORHOOD).scores.mean(1) / 2
+    best = nearest(retriever.top_k(source, keys, 1, -penalty))
+    return Pairs(best.source, surviving[best.target], best.scores + penalty[best.target])
 
 
-def mine(source: Tensor, target: Tensor, retriever: Retriever, count: int, seed: Pairs) -> Pairs:
-    """The best `count` CSLS pairs of each direction that share no word with the seed, united."""
-    forward, backward = retriever.csls_both(source, target, 1)
+def best_by_csls(forward: Neighbors, backward: Neighbors) -> tuple[Neighbors, Neighbors]:
+    """Each word's best match by CSLS among its cosine neighbours, with no second search."""
 
-    def best_new(pairs: Pairs) -> Pairs:
-        taken = torch.isin(pairs.source, seed.source) | torch.isin(pairs.target, seed.target)
-        return pairs.select(~taken).best(count)
+    def best(found: Neighbors, opposite: Neighbors) -> Neighbors:
+        own, theirs = found.scores.mean(1, keepdim=True), opposite.scores.mean(1)[found.indices]
+        scores, places = (2 * found.scores - own - theirs).max(1, keepdim=True)
+        return Neighbors(scores, found.indices.gather(1, places))
 
-    return join(best_new(nearest(forward)), best_new(nearest(backward).flipped())).distinct().best()
+    return best(forward, backward), best(backward, forward)

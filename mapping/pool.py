@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from halfway.mapping.induction import Pairs, join, mutual
+from halfway.mapping.induction import Pairs, best_by_csls, join, mutual
 from halfway.mapping.rounds import Maps
 from halfway.mapping.steps import unit
 from halfway.retrieval.retriever import NEIGHBORHOOD, Neighbors, Retriever
@@ -60,7 +60,7 @@ class Pool:
                 vectors = vectors[: self.seed_words[side] + int((rarer < words).sum())]
             mapped.append(unit(vectors @ weight))
         forward, backward = retriever.top_k_both(mapped[0], mapped[1], NEIGHBORHOOD)
-        best = _best_by_csls(forward, backward), _best_by_csls(backward, forward)
+        best = best_by_csls(forward, backward)
         pairs = mutual(*best)
         new = (pairs.source >= self.seed_words[0]) & (pairs.target >= self.seed_words[1])
         objective = torch.cat([found.scores for found in best]).mean()
@@ -71,9 +71,3 @@ class Pool:
             return None
         rows = self.rows[0][mined.source], self.rows[1][mined.target]
         return Lexicon.from_rows(*self.spaces, *rows, mined.scores)
-
-
-def _best_by_csls(found: Neighbors, opposite: Neighbors) -> Neighbors:
-    own, theirs = found.scores.mean(1, keepdim=True), opposite.scores.mean(1)[found.indices]
-    scores, places = (2 * found.scores - own - theirs).max(1, keepdim=True)
-    return Neighbors(scores, found.indices.gather(1, places))

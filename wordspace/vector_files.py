@@ -71,12 +71,8 @@ def read_space(
     return Space(name or path.name, contents.words, contents.vectors, numbered=contents.numbered)
 
 
-def write_space(space: Space, path: PathLike, format: str | None = None) -> None:
-    """Write atomically, block by block. A name that ends in .gz is compressed.
-
-    By default the format is binary for .bin, safetensors for .safetensors and otherwise text.
-    """
-    path = Path(path).expanduser()
+def output_format(path: Path, format: str | None = None) -> str:
+    """By default binary for .bin, safetensors for .safetensors and otherwise text."""
     compress = path.suffix == ".gz"
     suffix = Path(path.stem).suffix if compress else path.suffix
     format = format or _FORMAT_OF_SUFFIX.get(suffix, "text")
@@ -86,6 +82,13 @@ def write_space(space: Space, path: PathLike, format: str | None = None) -> None
             f"{path} names a format that is not written. "
             "End the name in .vec, .vec.gz, .bin, .bin.gz or .safetensors."
         )
+    return format
+
+
+def write_space(space: Space, path: PathLike, format: str | None = None) -> None:
+    """Write atomically, in the format that the suffix says. A name with .gz is compressed."""
+    path = Path(path).expanduser()
+    format, compress = output_format(path, format), path.suffix == ".gz"
     if format != "safetensors":
         _check_tokens(space.words, path, format)
     shape, blocks = (len(space), space.dimension), _blocks(space, path)

@@ -48,9 +48,8 @@ def extend(
     A donor's map is fitted on the `shared` words that are most frequent in the model. The model's
     vectors stay as they are, but for its last `rarest`, which move `blend` of the way to a donor's.
     """
-    require_number("shared", shared, 1, whole=True)
+    check_options(shared, rarest, blend)
     require_number("rarest", rarest, 0, len(model) - 1, whole=True)
-    require_number("blend", blend, 0, 1)
     if numbered := [space.name for space in (model, *donors) if space.numbered]:
         raise HalfwayError(f"{numbered[0]} has no words. Put its word list beside the matrix.")
     context = context or FitContext()
@@ -74,6 +73,14 @@ def extend(
     indexed = [(donor, importer, _index(rows, numbers)) for donor, importer, rows in lenders]
     matrix = LazyMatrix(numbers, partial(_merged_rows, model, indexed, blend), context.device)
     return Extension(Space(model.name, words, matrix), loans)
+
+
+def check_options(shared: int, rarest: int, blend: float) -> None:
+    require_number("shared", shared, 1, whole=True)
+    require_number("rarest", rarest, 0, whole=True)
+    require_number("blend", blend, 0, 1)
+    if blend != 1 and not rarest:
+        raise HalfwayError("blend applies to the rarest words. Say how many with rarest.")
 
 
 def _index(rows: dict[int, int], numbers: Tensor) -> Tensor:

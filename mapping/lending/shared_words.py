@@ -1,4 +1,4 @@
-"""Fitting an importer on the words that two models share, and trying it on some that it never saw."""
+"""Fitting an importer on the words that two models share, and trying it on held-out ones."""
 
 from dataclasses import dataclass
 
@@ -69,7 +69,7 @@ def fit_on_shared_words(
 
 
 def _quality(imported: Tensor, own: Tensor, held: Tensor, context: FitContext) -> Quality:
-    nearest = context.retriever.search(unit(imported), unit(own), NEIGHBOURS).indices
+    nearest = context.retriever.top_k(unit(imported), unit(own), NEIGHBOURS).indices
     hits = (nearest == held.nonzero()).float()
     return Quality(
         shared=len(own),

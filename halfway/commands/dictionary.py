@@ -1,0 +1,59 @@
+"""Make a seed dictionary from parallel text."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "text",
+        type=Path,
+        nargs="+",
+        help="two files with a tokenised sentence a line, or one of `source ||| target` lines",
+    )
+    parser.add_argument("-o", "--output", type=Path, help="a file in place of standard output")
+    parser.add_argument("--links", type=Path, help="ready word links, in Pharaoh format")
+    parser.add_argument(
+        "--min-count",
+        type=int,
+        metavar="N",
+        help="links of a pair (default 25, or 5 if that leaves under 300 pairs)",
+    )
+    parser.add_argument(
+        "--min-fraction",
+        type=float,
+        default=0.5,
+        metavar="F",
+        help="of the source word's links (default 0.5)",
+    )
+    parser.add_argument(
+        "--min-frequency",
+        type=int,
+        default=1,
+        metavar="N",
+        help="of both words in the text (default 1; the paper's is 500)",
+    )
+    parser.add_argument("--lowercase", action="store_true", help="lower-case the text first")
+    parser.add_argument("--overwrite", action="store_true", help="replace the output if it exists")
+
+
+def run(arguments: Namespace) -> None:
+    """Each line is source, target, count and fraction."""
+    from halfway.pipeline.export import refuse_to_replace
+    from halfway.wordspace.atomic import write_text
+    from halfway.wordspace.parallel import pairs_from_parallel_text
+    from halfway.wordspace.parallel.rule import Thresholds
+    from halfway.wordspace.tables import format_row
+
+    thresholds = Thresholds(arguments.min_count, arguments.min_fraction, arguments.min_frequency)
+    if output := arguments.output and arguments.output.expanduser():
+        inputs = [path.expanduser() for path in (*arguments.text, arguments.links) if path]
+        refuse_to_replace(output, inputs, arguments.overwrite)
+    pairs = pairs_from_parallel_text(
+        arguments.text, thresholds, links=arguments.links, lowercase=arguments.lowercase
+    )
+    text = "".join(format_row([*pair[:3], round(pair.fraction, 4)]) for pair in pairs)
+    if output:
+        write_text(output, text)
+    else:
+        print(text, end="")

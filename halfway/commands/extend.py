@@ -1,0 +1,72 @@
+"""Add the words that a model lacks from other models of the same language."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+HEADERS = ["donor", "added", "changed", "shared", "held out", "cosine", "by chance", "P@1", "P@10"]
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path)
+    parser.add_argument("donors", type=Path, nargs="+", help="the first that has a word lends it")
+    parser.add_argument("-o", "--output", type=Path, required=True, help=".vec, .bin, .safetensors")
+    parser.add_argument(
+        "--shared",
+        type=int,
+        default=20_000,
+        metavar="N",
+        help="fit on the N most frequent shared words (default 20000)",
+    )
+    parser.add_argument(
+        "--rarest",
+        type=int,
+        default=0,
+        metavar="N",
+        help="also change the model's last N vectors, its least reliable",
+    )
+    parser.add_argument(
+        "--blend",
+        type=float,
+        default=1.0,
+        metavar="F",
+        help="how far those move to the donor's: 1 (default) replaces them",
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace the output if it exists")
+    parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+
+
+def run(arguments: Namespace) -> None:
+    from tabulate import tabulate
+
+    from halfway.mapping.context import FitContext
+    from halfway.mapping.lending.extension import check_options, extend
+    from halfway.pipeline.export import refuse_to_replace
+    from halfway.wordspace.streams import existing_file
+    from halfway.wordspace.vector_files import output_format, read_space, write_space
+
+    options = {name: getattr(arguments, name) for name in ("shared", "rarest", "blend")}
+    check_options(**options)
+    context, output = FitContext(device=arguments.device), arguments.output.expanduser()
+    paths = [existing_file(path) for path in (arguments.model, *arguments.donors)]
+    output_format(output)
+    refuse_to_replace(output, paths, arguments.overwrite)
+
+    model, *donors = map(read_space, paths)
+    extension = extend(model, donors, **options, context=context)
+    write_space(extension.space, output)
+    lines = []
+    for loan in extension.loans:
+        quality = loan.quality
+        counts = loan.added, loan.changed, quality.shared, quality.held_out
+        lines.append(
+            [
+                loan.donor,
+                *(f"{count:,}" for count in counts),
+                *(f"{cosine:.3f}" for cosine in (quality.cosine, quality.chance_cosine)),
+                *(f"{share:.1f}" for share in (quality.precision_at_1, quality.precision_at_10)),
+            ]
+        )
+    sides = ["left"] + ["right"] * (len(HEADERS) - 1)
+    print(tabulate(lines, HEADERS, tablefmt="plain", disable_numparse=True, colalign=sides))
+    print("The last four compare imported vectors with the model's own, on the held-out words.")
+    print(f"{output}: {len(extension.space):,} words, of which {len(model):,} are the model's.")

@@ -1,0 +1,1 @@
+"""The parts of self-learning: where it starts, and what each stage does."""
