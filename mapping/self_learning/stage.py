@@ -1,12 +1,12 @@
 """One stage of self-learning: so many words, in so many dimensions, with so much noise."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from halfway.mapping.context import FitContext
 from halfway.mapping.correlation import correlated_maps, covariance
@@ -19,15 +19,19 @@ from halfway.mapping.induction import (
     mutual,
     nearest,
 )
+from halfway.mapping.normalization import normalize
 from halfway.mapping.rounds import Loop, Maps, Round
 from halfway.mapping.solvers import polar, whitened_maps
-from halfway.mapping.steps import unit
+from halfway.mapping.steps import Linear, Unit, unit
 from halfway.retrieval.retriever import NEIGHBORHOOD
 from halfway.wordspace.errors import HalfwayError, require_choice, require_number
 from halfway.wordspace.space import Space
 
 SOLVERS = ("orthogonal", "whitened", "correlated")
 INDUCTIONS = ("union", "mutual", "cosine")
+# Frequent words share a direction that the whole vocabulary's mean does not remove.
+RECENTER = ("center", "unit", "center", "unit")
+FEWEST_FOR_AXES = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,27 +63,31 @@ class Stage:
         require_choice(f"{name}.induce", stage.induce, INDUCTIONS if stage.keep == 1 else ["union"])
         return stage
 
+    @classmethod
+    def each_of(cls, listed: Sequence[Mapping[str, Any]], name: str) -> tuple["Stage", ...]:
+        if not isinstance(listed, Sequence) or isinstance(listed, str):
+            raise HalfwayError(f"{name} is {listed!r}. Give a list: [{{words: 4000, rounds: 10}}].")
+        return tuple(cls.of(settings, f"{name}.{index}") for index, settings in enumerate(listed))
+
 
 class View:
     """A space as a stage sees it: with `dimensions`, its frequent words' principal components."""
 
     def __init__(self, space: Space, stage: Stage, device: torch.device) -> None:
         self.space = space
-        rows = space.rows(slice(stage.words), device)
-        self.mean, self.axes = rows.mean(0), None
+        self._project = nn.Sequential()
         if stage.dimensions is not None:
-            _, axes = torch.linalg.eigh(covariance(unit(rows - self.mean)))
-            self.axes = axes[:, -stage.dimensions :].float()
-        self.frequent = self._project(rows)
+            sample = space.head(stage.words and max(stage.words, FEWEST_FOR_AXES))
+            steps, centered = normalize(sample, RECENTER, device)
+            _, axes = torch.linalg.eigh(covariance(centered.rows(slice(None), device)))
+            self._project = nn.Sequential(*steps, Linear(axes[:, -stage.dimensions :]), Unit())
+        self.frequent = self._project(space.rows(slice(stage.words), device))
         self.covariance = covariance(self.frequent)
 
     def rows(self, numbers: Tensor) -> Tensor:
         if numbers.max() < len(self.frequent):
             return self.frequent[numbers]
         return self._project(self.space.rows(numbers, numbers.device))
-
-    def _project(self, rows: Tensor) -> Tensor:
-        return rows if self.axes is None else unit((rows - self.mean) @ self.axes)
 
 
 class Learner:

@@ -5,6 +5,8 @@ from torch import Tensor
 
 from halfway.mapping.context import FitContext
 from halfway.mapping.induction import Pairs, both_ways
+from halfway.mapping.normalization import normalize
+from halfway.mapping.self_learning.stage import RECENTER
 from halfway.mapping.steps import unit
 from halfway.wordspace.errors import HalfwayError
 from halfway.wordspace.lexicon import Lexicon
@@ -26,14 +28,15 @@ def shared_strings(source: Space, target: Space, *, numerals: bool) -> Lexicon:
     return shared
 
 
-def similar_profiles(source: Tensor, target: Tensor, context: FitContext) -> Pairs:
+def similar_profiles(source: Space, target: Space, words: int, context: FitContext) -> Pairs:
     """Words whose sorted similarities to their own language are alike (Artetxe et al. 2018)."""
-    count = min(len(source), len(target))
-    profiles = _profiles(source[:count]), _profiles(target[:count])
-    return both_ways(*context.retriever.csls_both(*profiles, 1))
+    count = min(words, len(source), len(target))
+    left, right = (_profiles(space.head(count), context.device) for space in (source, target))
+    return both_ways(*context.retriever.csls_both(left, right, 1))
 
 
-def _profiles(rows: Tensor) -> Tensor:
+def _profiles(space: Space, device: torch.device) -> Tensor:
+    rows = normalize(space, RECENTER, device)[1].rows(slice(None), device)
     left, strengths, _ = torch.linalg.svd(rows, full_matrices=False)
     profiles = unit(((left * strengths) @ left.T).sort(1).values)
     return unit(profiles - profiles.mean(0))

@@ -1,0 +1,7 @@
+defaults: [{override /refiner: auto}, _self_]  # the paper's Meemi would undo part of the gain
+_target_: halfway.mapping.aligners.rcsls.RCSLS
+normalize: [unit, center, unit]
+words: 30000  # neighbours are sought among so many frequent words a side
+steps: 10
+lr: 25.0  # halved whenever a step raises the loss
+rounds: 0  # each mines pairs, and fits again with them

@@ -1,0 +1,26 @@
+_target_: halfway.mapping.aligners.self_learning.SelfLearning
+init: null  # dictionary, identical, numerals or unsupervised; null takes data.train if it is given
+normalize: [unit, center, unit]
+keep_seed: true  # the first pairs take part in every solve
+shared_words: 50000  # identical strings and numerals must be this frequent on both sides
+
+# A stage repeats "solve, then induce" on the top `words` of each side, for `rounds` rounds.
+#   dimensions  work in so many principal components (default: the whole space)
+#   keep        each word picks among this random share of the other side (default 1)
+#   solver      orthogonal (default), whitened (VecMap's) or correlated
+#   induce      by CSLS, the union (default) of both directions or the mutual pairs; or by cosine
+#   patience    end after so many rounds without a gain
+stages:
+  - {words: 4000, dimensions: 100, keep: 0.2, rounds: 30}
+  - {words: 6000, solver: correlated, induce: mutual, rounds: 4}
+  - {words: 12000, solver: correlated, induce: mutual, rounds: 1}
+  - {words: 20000, solver: correlated, induce: mutual, rounds: 1}
+solver: correlated  # of the last map
+attempts: 3  # a result that fails the label-free check is tried again
+
+# With init=unsupervised, these stages come first. The best of `restarts` goes on.
+profile_words: 1000  # the first pairs are guessed among so many words
+search:
+  - {words: 1000, dimensions: 25, keep: 0.25, rounds: 100}
+  - {words: 2000, dimensions: 50, keep: 0.2, rounds: 30}
+restarts: 8
