@@ -21,6 +21,6 @@ attempts: 3  # a result that fails the label-free check is tried again
 # With init=unsupervised, these stages come first. The best of `restarts` goes on.
 profile_words: 1000  # the first pairs are guessed among so many words
 search:
-  - {words: 1000, dimensions: 25, keep: 0.25, rounds: 100}
-  - {words: 2000, dimensions: 50, keep: 0.2, rounds: 30}
-restarts: 8
+  - {words: 1000, dimensions: 40, keep: 0.15, rounds: 150}
+  - {words: 2000, dimensions: 60, keep: 0.2, rounds: 30}
+restarts: 6

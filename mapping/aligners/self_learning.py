@@ -26,8 +26,8 @@ SUPERVISION = {
     "unsupervised": "none",
 }
 SEARCH: Stages = (
-    {"words": 1000, "dimensions": 25, "keep": 0.25, "rounds": 100},
-    {"words": 2000, "dimensions": 50, "keep": 0.2, "rounds": 30},
+    {"words": 1000, "dimensions": 40, "keep": 0.15, "rounds": 150},
+    {"words": 2000, "dimensions": 60, "keep": 0.2, "rounds": 30},
 )
 STAGES: Stages = (
     {"words": 4000, "dimensions": 100, "keep": 0.2, "rounds": 30},
@@ -51,7 +51,7 @@ class SelfLearning(Aligner):
         shared_words: int | None = 50_000,
         profile_words: int = 1000,
         search: Stages = SEARCH,
-        restarts: int = 8,
+        restarts: int = 6,
         stages: Stages = STAGES,
         solver: str = "correlated",
         attempts: int = 3,
