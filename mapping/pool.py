@@ -1,24 +1,15 @@
 """The words that a hard-negative fit works on: each side's frequent ones, and the dictionary's."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from halfway.mapping.induction import Pairs, best_by_csls, join, mutual
-from halfway.mapping.rounds import Maps
-from halfway.mapping.steps import unit
-from halfway.retrieval.retriever import NEIGHBORHOOD, Neighbors, Retriever
+from halfway.mapping.steps import Step, unit
+from halfway.retrieval.retriever import NEIGHBORHOOD, Retriever
 from halfway.wordspace.lexicon import Lexicon, ResolvedPairs
 from halfway.wordspace.space import Space
-
-
-class Mined(NamedTuple):
-    """New pairs, and the cosine neighbours of the source and target words that were searched."""
-
-    pairs: Pairs
-    neighbors: tuple[Neighbors, Neighbors]
-    objective: float  # the mean CSLS of each word's best match
 
 
 class Pool:
@@ -48,23 +39,25 @@ class Pool:
     def with_seed(self, mined: Pairs) -> Pairs:
         return join(self.seed, mined)
 
-    def mine(self, maps: Maps, retriever: Retriever, words: int | None = None) -> Mined:
+    def mine(
+        self, maps: Sequence[Step], retriever: Retriever, words: int | None = None
+    ) -> tuple[Pairs, float]:
         """The pairs of new words, among the top `words`, that are each other's best match.
 
-        One search serves: CSLS only re-ranks each word's nearest neighbours by cosine.
+        Also the mean CSLS of every word's best match. One search serves: CSLS only re-ranks each
+        word's nearest neighbours by cosine.
         """
         mapped = []
-        for side, weight in enumerate(maps):
+        for side, step in enumerate(maps):
             vectors, rarer = self.vectors[side], self.rows[side][self.seed_words[side] :]
             if words is not None:
                 vectors = vectors[: self.seed_words[side] + int((rarer < words).sum())]
-            mapped.append(unit(vectors @ weight))
-        forward, backward = retriever.top_k_both(mapped[0], mapped[1], NEIGHBORHOOD)
-        best = best_by_csls(forward, backward)
+            mapped.append(unit(step(vectors)))
+        best = best_by_csls(*retriever.top_k_both(mapped[0], mapped[1], NEIGHBORHOOD))
         pairs = mutual(*best)
         new = (pairs.source >= self.seed_words[0]) & (pairs.target >= self.seed_words[1])
         objective = torch.cat([found.scores for found in best]).mean()
-        return Mined(pairs.select(new), (forward, backward), float(objective))
+        return pairs.select(new), float(objective)
 
     def lexicon(self, mined: Pairs) -> Lexicon | None:
         if not mined.size:

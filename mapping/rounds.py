@@ -10,7 +10,7 @@ from halfway.mapping.context import FitContext
 from halfway.mapping.induction import Pairs
 from halfway.wordspace.progress import progress
 
-Maps = tuple[Tensor, Tensor]  # what the source's rows and the target's are multiplied by
+Maps = tuple[Tensor, Tensor]  # the source's and the target's: matrices, or a network's weights
 
 
 class Round(NamedTuple):
@@ -70,6 +70,9 @@ class Loop:
                 self.context.checkpoint(dict(self.memory))
                 bar.update()
         return self._recall(f"{stage}/best" if keep_best else f"{stage}/last")
+
+    def rounds_done(self, stage: str) -> int:
+        return self.memory.get(f"{stage}/progress", [0])[0]
 
     def _remember(self, name: str, result: Round) -> None:
         values = (*result.maps, *result.pairs, result.objective)

@@ -86,16 +86,5 @@ class MLP(Step):
             for tensor in (skip, inner, bias, outer)
         )
 
-    @classmethod
-    def identity(cls, dimension: int, hidden: int, generator: torch.Generator) -> Self:
-        """One that changes nothing yet, ready to be trained."""
-        device = generator.device
-        return cls(
-            torch.eye(dimension, device=device),
-            torch.randn(dimension, hidden, generator=generator, device=device),
-            torch.zeros(hidden, device=device),
-            torch.zeros(hidden, dimension, device=device),
-        )
-
     def forward(self, vectors: Tensor) -> Tensor:
         return vectors @ self.skip + torch.relu(vectors @ self.inner + self.bias) @ self.outer

@@ -66,7 +66,7 @@ class RCSLS(Aligner):
         return 2 * dimension  # an unconstrained map learns fewer by heart
 
     def _descend(self, loop: Loop, stage: str, pool: Pool, pairs: Pairs) -> Maps:
-        """A round of the loop is one step. If it raises the loss, it is undone and the rate halved."""
+        """A round is one step. If it raises the loss, it is undone and the rate halved."""
         memory, start = loop.memory, procrustes(*pool.paired(pairs))
         identity = torch.eye(start.shape[1], device=start.device)
 
@@ -82,7 +82,7 @@ class RCSLS(Aligner):
             weight = maps[0]
             if not (weight.isfinite().all() and weight.any()):
                 raise HalfwayError(
-                    f"rcsls diverged: its map is no longer finite. Lower aligner.lr from {self.lr:g}."
+                    f"rcsls diverged: its map is not finite. Lower aligner.lr from {self.lr:g}."
                 )
             gradient = rcsls_gradient(weight, pool, pairs, loop.context.retriever)
             loss = float((weight * gradient).sum())
@@ -113,7 +113,6 @@ def rcsls_gradient(weight: Tensor, pool: Pool, pairs: Pairs, retriever: Retrieve
 
 def _mine(loop: Loop, stage: str, pool: Pool, maps: Maps) -> Pairs:
     def induce(maps: Maps) -> tuple[Pairs, float]:
-        found = pool.mine(maps, loop.context.retriever)
-        return found.pairs, found.objective
+        return pool.mine([Linear(weight) for weight in maps], loop.context.retriever)
 
     return loop.run(stage, pool.seed, lambda _: maps, induce, rounds=1).pairs

@@ -27,7 +27,11 @@ def methods(group):
     return [name for name in NAMES[group] if "_target_" in own_settings(group, name)]
 
 
-QUICK = {}
+QUICK = {
+    "adversarial": {"epochs": 1, "steps": 30, "hidden": 16, "rounds": 1},
+    "contrastive": {"steps": 10, "hidden": 16},
+    "self_learning": {"stages": [{"words": 200, "dimensions": 8, "keep": 0.5, "rounds": 3}]},
+}
 # These need more than 300 words, or an alignment, to find a map. They have tests of their own.
 CANNOT_FIND_A_MAP = ("none", "adversarial")
 
