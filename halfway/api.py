@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from importlib import import_module, resources
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import torch
-import yaml
 
 from halfway.experiment.folder import METRICS, read_json, readable
 from halfway.mapping.context import FitContext
@@ -17,6 +16,7 @@ from halfway.pipeline import checks, fitting
 from halfway.pipeline.given import Pairs, as_lexicon, as_space
 from halfway.pipeline.inputs import Inputs
 from halfway.plugins import import_plugins
+from halfway.presets import read_preset
 from halfway.result import Run
 from halfway.wordspace.errors import HalfwayError, require_choice
 
@@ -97,26 +97,10 @@ def _method(group: str, given: Any, kind: type) -> tuple[Any, str]:
     if isinstance(given, kind):
         return given, "closed_form"
     options = dict(given) if isinstance(given, Mapping) else {"name": given}
-    settings = _read_config(group, options.pop("name", None))
-    module, _, name = settings.pop("_target_").rpartition(".")
-    companion = settings.pop("/refiner", "closed_form")
-    if unknown := options.keys() - settings.keys():
+    preset = read_preset(group, options.pop("name", None))
+    if unknown := options.keys() - preset.options.keys():
         raise HalfwayError(
-            f"The {group} has no option {unknown.pop()!r}. It has: {', '.join(settings)}."
+            f"The {group} has no option {unknown.pop()!r}. It has: {', '.join(preset.options)}."
         )
-    return getattr(import_module(module), name)(**settings | options), companion
-
-
-def _read_config(group: str, name: object) -> dict[str, Any]:
-    """A built-in method's YAML, with those that it builds on."""
-    folder = resources.files("halfway.configs") / group
-    names = sorted(file.name.removesuffix(".yaml") for file in folder.iterdir())
-    require_choice(group, name, names)
-    own = yaml.safe_load((folder / f"{name}.yaml").read_bytes())
-    settings: dict[str, Any] = {}
-    for entry in own.pop("defaults", []):
-        if isinstance(entry, dict):
-            settings["/refiner"] = entry["override /refiner"]
-        elif entry != "_self_":
-            settings |= _read_config(group, entry)
-    return settings | own
+    module, _, name = preset.target.rpartition(".")
+    return getattr(import_module(module), name)(**preset.options | options), preset.refiner

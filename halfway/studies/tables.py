@@ -17,6 +17,7 @@ LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    "±": r"$\pm$",
     "[": "{[}",  # or it would be read as an option of the line break before it
 }
 
@@ -36,14 +37,7 @@ class Comparison:
     def render(self, format: str = "markdown") -> str:
         """Each system's column, followed by the paper's where it has one."""
         escape = escape_latex if format == "latex" else escape_markdown
-        headers, rows = self._cells()
-        body = tabulate(
-            [[escape(cell) for cell in row] for row in rows],
-            [escape(header) for header in headers],
-            tablefmt="latex_raw" if format == "latex" else "pipe",
-            disable_numparse=True,
-            colalign=["left"] + ["right"] * (len(headers) - 1),
-        )
+        body = text_table(*self._cells(), format)
         title, notes = escape(self.title), [escape(note) for note in self.notes]
         if format == "latex":
             lines = [r"\begin{table*}", r"\centering\footnotesize", body]
@@ -90,6 +84,24 @@ def _figures(systems: Sequence[str], cells: Sequence[str]) -> dict[str, float]:
         for system, cell in zip(systems, cells, strict=True)
         if cell != MISSING
     }
+
+
+def text_table(
+    headers: Sequence[str], rows: Sequence[Sequence[str]], format: str, labels: int = 1
+) -> str:
+    """As markdown, latex or plain. The first `labels` columns are set left, the others right."""
+    style, escape = {
+        "markdown": ("pipe", escape_markdown),
+        "latex": ("latex_raw", escape_latex),
+        "plain": ("plain", "{}".format),
+    }[format]
+    return tabulate(
+        [[escape(cell) for cell in row] for row in rows],
+        [escape(header) for header in headers],
+        tablefmt=style,
+        disable_numparse=True,
+        colalign=["left"] * labels + ["right"] * (len(headers) - labels),
+    )
 
 
 def escape_markdown(text: str) -> str:

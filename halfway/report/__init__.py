@@ -1,0 +1,1 @@
+"""One self-contained page, and one table, for a run or a sweep."""
