@@ -9,7 +9,7 @@ import pytest
 import torch
 from runs import evaluate, halfway, metrics_of, refusal, train, write_planted
 
-from halfway import HalfwayError, load, read_space
+from halfway import HalfwayError, load, read_space, write_space
 from halfway.experiment import assessment
 from halfway.experiment.checkpoints import RecordingContext
 from halfway.experiment.folder import claim
@@ -72,6 +72,18 @@ def test_a_kill_during_export_leaves_only_whole_files(files, monkeypatch):
     for state in states:
         assert contents(state).keys() == old.keys()
         assert all(text in (old[name], new[name]) for name, text in contents(state).items())
+
+
+def test_a_kill_during_extend_leaves_the_old_file_or_the_new(files, monkeypatch):
+    donor = read_space("data/source.vec")
+    write_space(donor.head(200), "small.vec")
+    write_space(donor.head(10), "out/merged.vec")
+    old = contents("out")
+    command = ["extend", "small.vec", "data/source.vec", "-o", "out/merged.vec", "--overwrite"]
+    states = states_during(monkeypatch, "out", *command)
+    assert read_space("out/merged.vec").words == donor.words
+    assert len(states) >= 2
+    assert all(contents(state) in (old, contents("out")) for state in states)
 
 
 def test_a_finished_run_is_replaced_only_when_asked(files, capsys):
