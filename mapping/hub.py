@@ -66,7 +66,7 @@ def align_to_hub(
             raise HalfwayError(
                 f"{type(aligner).__name__} moves the hub in another non-linear way for each "
                 "language, so its fits can't share one space. Use an aligner with linear maps, "
-                "such as procrustes, vecmap or contrastive."
+                "such as procrustes, vecmap, or contrastive with aligner.hidden=0."
             )
         shared = start
     chains = {hub: shared} | {name: fit.steps("source") for name, fit in fits.items()}

@@ -37,7 +37,11 @@ def labels(configs: Sequence[Flat]) -> list[str]:
         " ".join(
             [
                 " + ".join(config[key] for key in METHODS if key in config),
-                *(f"{k}={_short(config[k])}" for k in differing if k in config and k not in METHODS),
+                *(
+                    f"{k}={_short(config[k])}"
+                    for k in differing
+                    if k in config and k not in METHODS
+                ),
             ]
         ).strip()
         for config in configs

@@ -42,7 +42,9 @@ def accuracy_bands(stages: Mapping[str, Sequence[Band]]) -> str:
     width = 0.8 / len(stages)
     for number, (stage, bands) in enumerate(stages.items()):
         places = [i - 0.4 + width * (number + 0.5) for i in range(len(bands))]
-        bars = axes.bar(places, [b.accuracy for b in bands], width, color=COLORS[stage], label=stage)
+        bars = axes.bar(
+            places, [b.accuracy for b in bands], width, color=COLORS[stage], label=stage
+        )
         axes.bar_label(bars, fmt="%.0f", fontsize="small")
     names = [f"{band.first:,}–\n{band.last:,}" for band in bands]
     axes.set_xticks(range(len(bands)), names, fontsize="small")

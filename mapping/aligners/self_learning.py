@@ -87,7 +87,9 @@ class SelfLearning(Aligner):
         source_steps, source = normalize(data.source, self.normalize, context.device)
         target_steps, target = normalize(data.target, self.normalize, context.device)
         route = Route(source, target, seed if self.keep_seed else None, Loop(context))
-        random = any(stage.keep < 1 for stage in self.stages + (self.search if seed is None else ()))
+        random = any(
+            stage.keep < 1 for stage in self.stages + (self.search if seed is None else ())
+        )
         tried = []
         for attempt in range(1, self.attempts + 1 if random else 2):
             name = "" if attempt == 1 else f"attempt {attempt}, "

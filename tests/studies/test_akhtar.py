@@ -23,7 +23,9 @@ def stand_ins(tmp_path, monkeypatch):
     write_space(Space("", words, torch.cat([truth[:280], noise])), "poor.vec")
     write_space(Space("", words[:290], truth[:290]), "small.vec")
     write_space(Space("", words, truth), "true.vec")
-    scored = [(i, i + 1, torch.cosine_similarity(truth[i], truth[i + 1], 0)) for i in range(280, 298)]
+    scored = [
+        (i, i + 1, torch.cosine_similarity(truth[i], truth[i + 1], 0)) for i in range(280, 298)
+    ]
     Path("scored.txt").write_text("".join(f"t{a} t{b} {score:.5f}\n" for a, b, score in scored))
     Path("train.txt").write_text("".join(f"s{i} t{i}\n" for i in range(290)))
     Path("table.txt").write_text("".join(f"s{i} t{i}\n" for i in range(280, 300)))
@@ -62,14 +64,14 @@ def test_table_3_scores_the_sources_themselves():
 
 def test_table_6_counts_the_unseen_before_and_after():
     scores = table(6, model="small.vec", donor="true.vec", test="scored.txt")
-    assert scores["Unseen words"] == {"GN": 9, "SG": 0, "GN+SG": 0}
+    assert scores["unseen words"] == {"GN": 9, "SG": 0, "GN+SG": 0}
     assert scores["Spearman, all pairs"]["GN+SG"] == pytest.approx(100)
     assert scores["Spearman, all pairs"]["GN"] < 95
 
 
 def test_table_7_answers_with_a_borrowed_word():
     scores = table(7, model="small.vec", donor="true.vec", test="questions.txt")
-    assert scores["CosSum, all questions"] == {"GN": 0, "SG": 100, "GN+SG": 100}
+    assert scores["3CosAdd, all questions"] == {"GN": 0, "SG": 100, "GN+SG": 100}
 
 
 @pytest.mark.parametrize("number", range(2, 9))
