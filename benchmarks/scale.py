@@ -75,7 +75,7 @@ def ten_times_larger(setting: Setting) -> str:
         )
     header = ["words a side", "train", "export", "both", "ratio", "peak memory", "memory goal"]
     return (
-        f"Generated text files in {DIMENSION} dimensions, empty cache: Procrustes, Meemi and cosine "
-        "scores, then the export as text. The goals are a ratio of 12 at most, and 1.5 times the "
-        f"two matrices plus 1 GB.\n\n{table(header, rows)}"
+        f"Generated text files in {DIMENSION} dimensions, empty cache: Procrustes, Meemi and "
+        "cosine scores, then the export as text. The goals are a ratio of 12 at most, and 1.5 "
+        f"times the two matrices plus 1 GB.\n\n{table(header, rows)}"
     )

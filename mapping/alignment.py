@@ -48,7 +48,7 @@ class Alignment(nn.Module):
 
     def forward(self, vectors: Any, side: str = "source") -> Tensor:
         """Raw vectors of one side, (..., d), in the shared space."""
-        device = self.device or getattr(vectors, "device", "cpu")
+        device = self.device or (vectors.device if isinstance(vectors, Tensor) else "cpu")
         mapped = torch.as_tensor(vectors, dtype=torch.float32, device=device)
         if mapped.shape[-1] != self.dimensions.get(side, mapped.shape[-1]):
             raise HalfwayError(

@@ -68,8 +68,8 @@ def train(
     rivals = _rivals(networks, vectors, words, context)
     slow = [p for network in networks for p in (network.skip, network.outer)]
     fast = [p for network in networks for p in (network.inner, network.bias)]
-    groups = [{"params": slow}, {"params": fast, "lr": INNER_LR * schedule.lr}]
-    optimizer = torch.optim.Adam(groups, lr=schedule.lr, fused=True)
+    optimizer = torch.optim.Adam(slow, lr=schedule.lr, fused=True)
+    optimizer.add_param_group({"params": fast, "lr": INNER_LR * schedule.lr})
     decay = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda n: 1 - n / max(schedule.steps, 1))
     size = min(schedule.batch_size, pairs.size)
     for step in progress(range(1, schedule.steps + 1), stage, unit="step"):

@@ -54,7 +54,7 @@ def named_files(
     sides = dict(zip(ROLES[:2], languages(pair), strict=True))
     if vectors is not None:
         require_choice("data.vectors", vectors, VECTORS)
-    files = {}
+    files: dict[str, str] = {}
     if dictionaries is not None:  # first, so that a wrong pair shows before gigabytes arrive
         files |= {r: fetch_dictionary(pair, dictionaries, r) for r in ROLES[2:] if r in roles}
     if vectors is not None:
@@ -104,7 +104,7 @@ def _fetch_published(pair: str, kind: str, split: str) -> Path:
 
 def meemi_files(*codes: str) -> dict[str, str]:
     """The Meemi paper's data within some languages: our name, and its place in their repository."""
-    files = {}
+    files: dict[str, str] = {}
     for code in (code for code in LANGUAGE_NAMES if code in codes):
         files |= _monolingual_files(code)
         if code != "en" and "en" in codes:

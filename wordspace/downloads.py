@@ -48,6 +48,7 @@ def _transfer(address: str, partial: Path, path: Path) -> None:
             pooch.HTTPDownloader(progressbar=bar, chunk_size=CHUNK)(address, str(partial), None)
             cause = _fault(partial, path.name)
         except requests.HTTPError as error:
+            assert error.response is not None
             cause = f"the server answered {error.response.status_code} {error.response.reason}"
             if error.response.status_code in (403, 404):
                 cause += ", as it does for a language that it does not have"

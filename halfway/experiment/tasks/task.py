@@ -42,7 +42,7 @@ def by_side(source: Space, target: Space) -> dict[str, Space]:
 def read_entries(config: dict[str, Any], kind: str, option: str) -> list[tuple[str, Path, Any]]:
     """(name, path, the option's value) for each `FILE` or `{path: FILE, option: value}`."""
     given = config.get(kind) or []
-    entries = []
+    entries: list[tuple[str, Path, Any]] = []
     for entry in given if isinstance(given, list | tuple) else [given]:
         entry = entry if isinstance(entry, dict) else {"path": entry}
         if not entry.get("path") or set(entry) - {"path", "name", option}:

@@ -49,7 +49,8 @@ class Job:
         )
 
     def _rescoring(self, run: Path) -> dict[str, Any]:
-        settings = plain(compose([], "evaluate")) | {"run": str(run)}
+        settings = plain(compose([], "evaluate"))
+        settings["run"] = str(run)
         settings["data"]["test"] = self.settings["data"]["test"]
         return settings | {key: self.settings[key] for key in SHARED_SETTINGS}
 

@@ -8,7 +8,7 @@ from halfway.evaluation.shift import plot_shifts
 from halfway.studies.doval2018.jobs import Job
 from halfway.studies.doval2018.tables import AVERAGED
 
-PROTOCOL = {
+PROTOCOL: dict[str, dict[str, Any]] = {
     "data": {"max_vocab": None, "train_size": None, "validation": None},
     "eval": {"protocol": "line", "unknown_similarity": 0.5},
 }
