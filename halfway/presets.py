@@ -34,7 +34,7 @@ def _settings(group: str, name: str) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for entry in own.pop("defaults", []):
         if isinstance(entry, dict):
-            settings["/refiner"] = entry["override /refiner"]
+            (settings["/refiner"],) = entry.values()
         elif entry != "_self_":
             settings |= _settings(group, entry)
     return settings | own

@@ -37,7 +37,7 @@ def test_missing_words_get_the_vectors_that_they_would_have_had():
 def test_imported_vectors_have_the_models_scale_also_when_the_map_is_poor():
     donor = model_of(slice(400), TRUTH + 8 * noise(400, 6, seed=1))
     lengths = extend(model_of(slice(200)), [donor]).space.vectors.norm(dim=1)
-    assert lengths[200:].mean() == pytest.approx(lengths[:200].mean(), rel=0.1)
+    assert 0.9 < lengths[200:].mean() / lengths[:200].mean() < 1.1
 
 
 @pytest.mark.parametrize("blend", [1, 0.25])
@@ -50,7 +50,7 @@ def test_the_rarest_vectors_move_to_the_donors(blend):
 
 def test_a_useless_donor_is_named():
     with pytest.warns(HalfwayWarning, match="little better than chance"):
-        extend(model_of(slice(400)), [model_of(slice(400), noise(400, 6, seed=3))])
+        extend(Space('model', WORDS, noise(400, 50)), [Space('x', WORDS, noise(400, 50, seed=3))])
     with pytest.raises(HalfwayError, match="Only 5 words"):
         extend(model_of(slice(200)), [donor_of(slice(195, 400))])
 

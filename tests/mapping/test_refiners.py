@@ -23,7 +23,7 @@ def sides(alignment, data=DATA):
 
 
 def fitted_to(rows, goals, known=slice(600)):
-    return rows.numpy() @ np.linalg.lstsq(rows[known], goals)[0]
+    return rows.numpy() @ np.linalg.lstsq(rows[known].numpy(), goals.numpy())[0]
 
 
 def accuracy(alignment, data):
