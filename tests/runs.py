@@ -11,6 +11,13 @@ from halfway.wordspace.lexicon_files import write_lexicon
 from halfway.wordspace.vector_files import write_space
 
 NAMES = {"source": "source.vec", "target": "target.vec", "train": "train.txt", "test": "test.txt"}
+QUICK_UNSUPERVISED = [
+    "aligner=self_learning",
+    "aligner.init=unsupervised",
+    "aligner.restarts=2",
+    "aligner.search=[{words:300,keep:0.2,rounds:5}]",
+    "aligner.stages=[{words:300,keep:0.5,rounds:3},{words:300,induce:mutual,rounds:2}]",
+]
 
 
 def write_planted(folder, **options):

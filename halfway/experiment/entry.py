@@ -14,7 +14,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from halfway.experiment import sweep
-from halfway.experiment.arguments import quote_paths
+from halfway.experiment.arguments import is_override, quote_paths
 from halfway.experiment.config import CONFIG_MODULE, build, config_errors, plain
 from halfway.messages import on_screen
 from halfway.plugins import search_also
@@ -31,9 +31,11 @@ def launch(command: str, arguments: Sequence[str]) -> None:
     # Hydra finds its config module from the module of the function that it is given.
     job.__module__ = "halfway.cli"
     main = hydra.main(config_path="configs", config_name=command, version_base="1.3")(job)
+    # Hydra's parser wants the settings in one run, with no flag between them.
+    ordered = sorted([*plan.settings, *typed], key=lambda a: not (is_override(a) or a[:1] == "~"))
     # Hydra reads sys.argv, and unless told otherwise prints errors itself and exits.
     with (
-        patch.object(sys, "argv", [f"halfway {command}", *plan.settings, *typed]),
+        patch.object(sys, "argv", [f"halfway {command}", *ordered]),
         patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
         config_errors(),
     ):

@@ -68,7 +68,6 @@ def plan(arguments: Sequence[str]) -> Plan:
         if swept and not is_search and all(o.is_discrete_sweep() for o in swept):
             workers = min(workers, math.prod(len(list(o.sweep_string_iterator())) for o in swept))
         settings.append(f"hydra.launcher.n_jobs={min(workers, 4) if is_search else workers}")
-    # Hydra's parser wants the settings in one run, with no flag between them.
     return Plan(tuple(override.key_or_group for override in swept), tuple(settings))
 
 

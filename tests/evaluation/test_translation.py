@@ -45,9 +45,11 @@ def test_by_line_each_translation_is_a_question():
 
 
 def test_spelling_breaks_a_near_tie_for_the_cognate():
-    test, retriever = make_test(Lexicon([("nation", "nación")]), SOURCE, TARGET), Retriever()
-    plain = rank_translations(test, SOURCE, TARGET, "csls", retriever)
+    # With one source word, CSLS ranks as the cosine does: pueblo leads by 0.004.
+    source, retriever = at_angles(nation=90), Retriever()
+    test = make_test(Lexicon([("nation", "nación")]), source, TARGET)
+    plain = rank_translations(test, source, TARGET, "csls", retriever)
     assert plain.predictions == ["pueblo"]
-    assert rank_with_spelling(test, SOURCE, TARGET, retriever, 0) == plain
-    assert choose_spelling_weight(test, SOURCE, TARGET, retriever) == 0.05
-    assert rank_with_spelling(test, SOURCE, TARGET, retriever, 0.05).predictions == ["nación"]
+    assert rank_with_spelling(test, source, TARGET, retriever, 0) == plain
+    assert choose_spelling_weight(test, source, TARGET, retriever) == 0.05
+    assert rank_with_spelling(test, source, TARGET, retriever, 0.05).predictions == ["nación"]

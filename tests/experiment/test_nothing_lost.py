@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from runs import evaluate, halfway, metrics_of, refusal, train, write_planted
+from runs import QUICK_UNSUPERVISED, evaluate, halfway, metrics_of, refusal, train, write_planted
 
 from halfway import HalfwayError, load, read_space, write_space
 from halfway.experiment import assessment
@@ -123,7 +123,7 @@ def test_the_fit_is_saved_before_evaluation(files, monkeypatch):
 
 
 def test_sigterm_leaves_a_checkpoint_that_resumes_to_the_same_result(noisy_files, monkeypatch):
-    settings = [*noisy_files, "aligner=self_learning", "aligner.init=unsupervised"]
+    settings = [*noisy_files, *QUICK_UNSUPERVISED]
     train(*settings, output="whole")
     calls, real = itertools.count(1), RecordingContext.checkpoint
 

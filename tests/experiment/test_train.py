@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from planted import planted, rotation
-from runs import evaluate, halfway, refusal, train, write_planted
+from runs import QUICK_UNSUPERVISED, evaluate, halfway, refusal, train, write_planted
 
 from halfway import SAMPLE, Lexicon, Space, load, read_lexicon, read_space, write_space
 from halfway.experiment.ranks import read_ranks
@@ -100,7 +100,7 @@ def test_asking_for_spelling_changes_no_other_score(here):
 
 def test_a_run_without_supervision_never_reads_the_dictionary(files):
     Path("data/train.txt").write_bytes(b"\xff not a dictionary")
-    metrics = train(*files, "aligner=self_learning", "aligner.init=unsupervised")
+    metrics = train(*files, *QUICK_UNSUPERVISED)
     assert metrics["supervision"] == "none"
     assert "data.train" not in json.loads(Path("run/alignment.json").read_text())["inputs"]
     assert read_lexicon("run/induced.tsv").scores

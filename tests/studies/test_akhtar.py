@@ -9,6 +9,7 @@ from planted import planted
 from runs import halfway, refusal
 
 from halfway import Space, write_space
+from halfway.mapping.steps import unit
 
 
 @pytest.fixture(autouse=True)
@@ -17,7 +18,8 @@ def stand_ins(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data, _ = planted()
     truth, words = data.target.vectors.clone(), data.target.words
-    truth[299] = truth[1] - truth[0] + truth[2]
+    for first, answer in ((0, 299), (3, 279)):
+        truth[answer] = unit(truth[first + 1]) - unit(truth[first]) + unit(truth[first + 2])
     noise = torch.randn(20, 12, generator=torch.Generator().manual_seed(1))
     write_space(data.source, "source.vec")
     write_space(Space("", words, torch.cat([truth[:280], noise])), "poor.vec")
@@ -29,7 +31,7 @@ def stand_ins(tmp_path, monkeypatch):
     Path("scored.txt").write_text("".join(f"t{a} t{b} {score:.5f}\n" for a, b, score in scored))
     Path("train.txt").write_text("".join(f"s{i} t{i}\n" for i in range(290)))
     Path("table.txt").write_text("".join(f"s{i} t{i}\n" for i in range(280, 300)))
-    Path("questions.txt").write_text(": kind\nt0 t1 t2 t299\n")
+    Path("questions.txt").write_text(": kind\nt0 t1 t2 t299\nt3 t4 t5 t279\n")
 
 
 def table(number, **files):
@@ -53,7 +55,7 @@ def test_transfer_restores_the_scores_and_table_8_is_the_gain(number, source, ow
     scores = table(number, **files)["Spearman, common pairs"]
     assert scores[f"{source}-T"] == pytest.approx(100)
     assert scores[own] < 60
-    gain = table(8, tables=f"[t{number}]")["Increase on SG"][pair]
+    gain = table(8, tables=f"[t{number}]")[pair]["Increase on SG"]
     assert gain == pytest.approx(100 - scores[own])
 
 
@@ -71,7 +73,7 @@ def test_table_6_counts_the_unseen_before_and_after():
 
 def test_table_7_answers_with_a_borrowed_word():
     scores = table(7, model="small.vec", donor="true.vec", test="questions.txt")
-    assert scores["3CosAdd, all questions"] == {"GN": 0, "SG": 100, "GN+SG": 100}
+    assert scores["3CosAdd, all questions"] == {"GN": 50, "SG": 100, "GN+SG": 100}
 
 
 @pytest.mark.parametrize("number", range(2, 9))
