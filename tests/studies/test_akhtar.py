@@ -29,7 +29,7 @@ def stand_ins(tmp_path, monkeypatch):
         (i, i + 1, torch.cosine_similarity(truth[i], truth[i + 1], 0)) for i in range(280, 298)
     ]
     Path("scored.txt").write_text("".join(f"t{a} t{b} {score:.5f}\n" for a, b, score in scored))
-    Path("train.txt").write_text("".join(f"s{i} t{i}\n" for i in range(290)))
+    Path("train.txt").write_text("".join(f"s{i} t{i}\n" for i in range(290) if i != 279))
     Path("table.txt").write_text("".join(f"s{i} t{i}\n" for i in range(280, 300)))
     Path("questions.txt").write_text(": kind\nt0 t1 t2 t299\nt3 t4 t5 t279\n")
 
