@@ -55,7 +55,7 @@ def judge(alignment: Alignment, data: TrainingData, context: FitContext | None =
     words = min(len(source), len(target))
     can_tell = words >= max(FEWEST_WORDS, enough) and source.shape[1] >= FEWEST_DIMENSIONS
     advice = (
-        f"The alignment has probably failed: its label-free score is {score:.1f}, and unrelated "
+        f"The alignment has failed or is weak: its label-free score is {score:.1f}, and unrelated "
         f"spaces reach up to {PASS_MARK}. {ADVICE.get(alignment.supervision, OTHER_ADVICE)} "
         "The check needs vector files with their most frequent words first."
     )
