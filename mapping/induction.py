@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from halfway.retrieval.retriever import NEIGHBORHOOD, Neighbors, Retriever
+from halfway.retrieval.retriever import Neighbors, Retriever
 
 
 class Pairs(NamedTuple):
@@ -72,10 +72,8 @@ def best_surviving(
     """
     order = torch.randperm(len(target), generator=generator, device=target.device)
     surviving = order[: math.ceil(keep * len(target))]
-    keys = target[surviving]
-    penalty = retriever.top_k(keys, source, NEIGHBORHOOD).scores.mean(1) / 2
-    best = nearest(retriever.top_k(source, keys, 1, -penalty))
-    return Pairs(best.source, surviving[best.target], best.scores + penalty[best.target])
+    cosines, rows = retriever.best_by_density(source, target[surviving])
+    return Pairs(torch.arange(len(source), device=source.device), surviving[rows], cosines)
 
 
 def best_by_csls(forward: Neighbors, backward: Neighbors) -> tuple[Neighbors, Neighbors]:

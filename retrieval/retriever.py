@@ -7,6 +7,7 @@ from halfway.retrieval import csls
 from halfway.retrieval.budget import Advance, TileBudget, watched
 from halfway.retrieval.neighbors import Neighbors, empty_lists, unpack
 from halfway.retrieval.nominate import search_in_half
+from halfway.retrieval.picking import largest
 from halfway.retrieval.scan import scan
 from halfway.retrieval.sides import Side
 from halfway.wordspace.errors import HalfwayError, require_choice, require_number
@@ -16,6 +17,7 @@ __all__ = ["SCORINGS", "Neighbors", "Retriever"]
 
 SCORINGS = ("cosine", "csls")
 NEIGHBORHOOD = 10
+ONE_PRODUCT = 1 << 20  # scores
 
 
 class Retriever:
@@ -78,6 +80,22 @@ class Retriever:
             both=True,
         )
         return _as_csls(forward, left), _as_csls(backward, right)
+
+    @torch.no_grad()
+    def best_by_density(self, queries: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
+        """Each query's best key by CSLS, with the queries as the source: (its cosine, its row).
+
+        Self-learning asks this thousands of times of a few rows. Then one plain product serves
+        both steps, and rounding may break a tie.
+        """
+        if len(queries) * len(keys) > ONE_PRODUCT * (64 if queries.is_cuda else 1):
+            density = self.top_k(keys, queries, NEIGHBORHOOD).scores.mean(1)
+            scores, rows = (column[:, 0] for column in self.top_k(queries, keys, 1, -density / 2))
+            return scores + density[rows] / 2, rows
+        cosines = keys @ queries.T
+        density = largest(cosines, min(NEIGHBORHOOD, len(queries))).mean(1)
+        scores, rows = cosines.sub_(density[:, None] / 2).max(0)
+        return scores + density[rows] / 2, rows
 
     @torch.no_grad()
     def ranks(

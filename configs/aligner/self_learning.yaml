@@ -19,8 +19,8 @@ solver: correlated  # of the last map
 attempts: 3  # a result that fails the label-free check is tried again
 
 # With init=unsupervised, these stages come first. The best of `restarts` goes on.
-profile_words: 1000  # the first pairs are guessed among so many words
+profile_words: [500, 2000, 4000]  # the first pairs are guessed among so many words, in turn
 search:
   - {words: 1000, dimensions: 40, keep: 0.15, rounds: 150}
-  - {words: 2000, dimensions: 60, keep: 0.2, rounds: 30}
+  - {words: 2000, dimensions: 60, keep: 0.2, rounds: 50}
 restarts: 6

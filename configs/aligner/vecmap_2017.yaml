@@ -8,5 +8,5 @@ stages:
   - {words: null, induce: cosine, rounds: 10000, patience: 1}
 solver: orthogonal
 attempts: 1
-profile_words: 4000
+profile_words: [4000]
 search: []

@@ -10,5 +10,5 @@ stages:
   - {words: 20000, rounds: 10000, patience: 50}
 solver: whitened
 attempts: 1
-profile_words: 4000
+profile_words: [4000]
 search: []

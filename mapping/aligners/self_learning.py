@@ -1,6 +1,7 @@
 """Self-learning (Artetxe et al. 2017, 2018): fit a map, read a dictionary off it, and repeat."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 from halfway.mapping.alignment import Alignment
@@ -27,7 +28,7 @@ SUPERVISION = {
 }
 SEARCH: Stages = (
     {"words": 1000, "dimensions": 40, "keep": 0.15, "rounds": 150},
-    {"words": 2000, "dimensions": 60, "keep": 0.2, "rounds": 30},
+    {"words": 2000, "dimensions": 60, "keep": 0.2, "rounds": 50},
 )
 STAGES: Stages = (
     {"words": 4000, "dimensions": 100, "keep": 0.2, "rounds": 30},
@@ -49,7 +50,7 @@ class SelfLearning(Aligner):
         normalize: Sequence[str] = ("unit", "center", "unit"),
         keep_seed: bool = True,
         shared_words: int | None = 50_000,
-        profile_words: int = 1000,
+        profile_words: Sequence[int] = (500, 2000, 4000),
         search: Stages = SEARCH,
         restarts: int = 6,
         stages: Stages = STAGES,
@@ -61,14 +62,17 @@ class SelfLearning(Aligner):
         require_choice("aligner.keep_seed", keep_seed, [True, False])
         if shared_words is not None:
             require_number("aligner.shared_words", shared_words, 1, whole=True)
-        require_number("aligner.profile_words", profile_words, 2, whole=True)
+        if not isinstance(profile_words, Sequence) or not profile_words:
+            raise HalfwayError(f"aligner.profile_words is {profile_words}. Give a list: [4000].")
+        for words in profile_words:
+            require_number("aligner.profile_words", words, 2, whole=True)
         require_number("aligner.restarts", restarts, 1, whole=True)
         require_number("aligner.attempts", attempts, 1, whole=True)
         self.init = init
         self.dictionary_use = {None: "optional", "dictionary": "required"}.get(init, "never")
         self.normalize = expand(normalize)
         self.keep_seed, self.shared_words = keep_seed, shared_words
-        self.profile_words, self.restarts, self.attempts = profile_words, restarts, attempts
+        self.profile_words, self.restarts, self.attempts = list(profile_words), restarts, attempts
         self.search = Stage.each_of(search, "aligner.search")
         self.stages = Stage.each_of(stages, "aligner.stages")
         if not self.stages:
@@ -128,12 +132,12 @@ class SelfLearning(Aligner):
 
     def _search(self, route: "Route", name: str) -> Pairs:
         """With no seed, luck decides the first stages. They are cheap, so take the best of many."""
-        start = similar_profiles(*route.spaces, self.profile_words, route.loop.context)
         if not self.search:
-            return start
+            return route.guess(self.profile_words[0])
+        # Restarts from one guess tend to fail together.
         ends = [
-            route.follow(self.search, f"{name}start {number}, search", start)
-            for number in range(1, self.restarts + 1)
+            route.follow(self.search, f"{name}start {number}, search", route.guess(words))
+            for number, words in zip(range(1, self.restarts + 1), cycle(self.profile_words))
         ]
         return max(ends, key=lambda end: end.objective).pairs
 
@@ -144,6 +148,12 @@ class Route:
     def __init__(self, source: Space, target: Space, kept: Pairs | None, loop: Loop) -> None:
         self.spaces, self.kept, self.loop = (source, target), kept, loop
         self._learners: dict[Stage, Learner] = {}
+        self._guesses: dict[int, Pairs] = {}
+
+    def guess(self, words: int) -> Pairs:
+        if words not in self._guesses:
+            self._guesses[words] = similar_profiles(*self.spaces, words, self.loop.context)
+        return self._guesses[words]
 
     def learner(self, stage: Stage) -> Learner:
         if stage not in self._learners:

@@ -8,6 +8,7 @@ from halfway.mapping.induction import Pairs, both_ways
 from halfway.mapping.normalization import normalize
 from halfway.mapping.self_learning.stage import RECENTER
 from halfway.mapping.steps import unit
+from halfway.retrieval.picking import largest
 from halfway.wordspace.errors import HalfwayError
 from halfway.wordspace.lexicon import Lexicon
 from halfway.wordspace.space import Space
@@ -38,5 +39,5 @@ def similar_profiles(source: Space, target: Space, words: int, context: FitConte
 def _profiles(space: Space, device: torch.device) -> Tensor:
     rows = normalize(space, RECENTER, device)[1].rows(slice(None), device)
     left, strengths, _ = torch.linalg.svd(rows, full_matrices=False)
-    profiles = unit(((left * strengths) @ left.T).sort(1).values)
+    profiles = unit(largest((left * strengths) @ left.T, len(rows)))
     return unit(profiles - profiles.mean(0))

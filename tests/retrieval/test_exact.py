@@ -143,6 +143,15 @@ def test_results_are_the_same_bit_for_bit_whatever_the_path(retriever):
     assert all(map(torch.equal, retriever.top_k_both(source, target, 6)[1], plain))
 
 
+@pytest.mark.parametrize("one_product", [0, 1 << 20])
+def test_best_by_density(retriever, one_product, monkeypatch):
+    monkeypatch.setattr("halfway.retrieval.retriever.ONE_PRODUCT", one_product)
+    source, target = cloud(300), cloud(70, seed=1)
+    scores, rows = retriever.best_by_density(source, target)
+    assert torch.equal(rows, csls_scores(source, target).argmax(1))
+    torch.testing.assert_close(scores, (source * target[rows]).sum(1))
+
+
 @pytest.mark.parametrize(
     ("sources", "targets", "k"), [(700, 900, 1), (700, 900, 8), (500, 400, 25), (6, 4, 9)]
 )
