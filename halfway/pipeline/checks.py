@@ -112,7 +112,9 @@ def check_order(space: Space) -> None:
         return
     head = statistics.fmean(map(len, words[:HEAD_WORDS]))
     lengths = [len(word) for word in words[HEAD_WORDS:]]
-    if sum(a.lower() <= b.lower() for a, b in pairwise(words)) > 0.9 * len(words):
+    # Far apart, since words of equal frequency are often in alphabetical order too.
+    spaced = words[:: len(words) // 30]
+    if sum(a.lower() <= b.lower() for a, b in pairwise(spaced)) > 0.85 * len(spaced):
         sign = "its words are in alphabetical order"
     elif len(set(lengths)) > 1 and head > 0.9 * statistics.fmean(lengths):
         sign = "its first words are no shorter than the rest"

@@ -91,6 +91,9 @@ def test_unsorted_vectors_are_noticed():
     space = read_space(SAMPLE.source)
     with warnings.catch_warnings(action="error"):
         checks.check_order(space)
+        # As when words of equal frequency are in alphabetical order.
+        tied = [w for i in range(0, len(space), 100) for w in sorted(space.words[i : i + 100])]
+        checks.check_order(Space("en", tied, space.vectors))
     shuffled = random.Random(0).sample(space.words, len(space))
     for words, sign in ((sorted(space.words), "alphabetical"), (shuffled, "no shorter")):
         with pytest.warns(HalfwayWarning, match=sign):
