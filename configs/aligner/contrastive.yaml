@@ -1,4 +1,4 @@
-defaults: [{override /refiner@_global_.refiner: auto}, _self_]  # the paper's Meemi would undo part of the gain
+defaults: [{override /refiner@_global_.refiner: auto}, _self_]  # Meemi adds nothing to it
 _target_: halfway.mapping.aligners.contrastive.Contrastive
 normalize: [unit, center, unit]
 words: 60000  # negatives are sought among so many frequent words a side
