@@ -29,18 +29,20 @@ class Contrastive(Aligner):
         normalize: Sequence[str] = ("unit", "center", "unit"),
         words: int = 60_000,
         mined_words: int = 30_000,
+        mined_share: float = 1.0,
         warmup_rounds: int = 2,
         rounds: int = 1,
-        hidden: int = 512,
+        hidden: int = 0,
         steps: int = 150,
         batch_size: int = 512,
-        negatives: int = 4,
-        temperature: float = 0.05,
+        negatives: int = 2,
+        temperature: float = 0.1,
         lr: float = 1e-3,
     ) -> None:
         super().__init__()
         require_number("aligner.words", words, 1, whole=True)
         require_number("aligner.mined_words", mined_words, 0, whole=True)
+        require_number("aligner.mined_share", mined_share, 0, 1)
         require_number("aligner.warmup_rounds", warmup_rounds, 0, whole=True)
         require_number("aligner.rounds", rounds, 1, whole=True)
         require_number("aligner.hidden", hidden, 0, whole=True)
@@ -50,7 +52,7 @@ class Contrastive(Aligner):
         require_number("aligner.temperature", temperature, 1e-4)
         require_number("aligner.lr", lr, 0, 1e9)
         self.normalize = expand(normalize)
-        self.words, self.mined_words = words, mined_words
+        self.words, self.mined_words, self.mined_share = words, mined_words, mined_share
         self.warmup_rounds, self.rounds, self.hidden = warmup_rounds, rounds, hidden
         self.schedule = Schedule(steps, batch_size, negatives, temperature, lr)
 
@@ -79,7 +81,8 @@ class Contrastive(Aligner):
             return [unpack(maps[side], inputs[side], self.hidden, min(inputs)) for side in (0, 1)]
 
         def mine(steps: Sequence[Step]) -> tuple[Pairs, float]:
-            return pool.mine(steps, context.retriever, self.mined_words)
+            mined, objective = pool.mine(steps, context.retriever, self.mined_words)
+            return mined.best(round(self.mined_share * mined.size)), objective
 
         mined = pool.seed.best(0)
         if self.warmup_rounds and self.mined_words:
