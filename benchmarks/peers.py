@@ -1,12 +1,15 @@
 """Whole jobs beside VecMap's and MUSE's own programs, from the start of the process to its end."""
 
 import re
+import subprocess
 import sys
+import time
 
 from measure import Measurement, run, table
 from setting import Setting, cost, existing, precision, shape
 
 MUSE_WORDS = 20_000
+TIMED_STEPS, FEWEST_STEPS = 2, 255
 
 
 def beside_vecmap(setting: Setting) -> str:
@@ -23,6 +26,7 @@ def beside_vecmap(setting: Setting) -> str:
     default, _ = setting.job("train", "default", "device=cpu", **files, test=test)
     word = test.read_text("utf-8").split()[0]
     translate = setting.halfway("translate", "--device=cpu", setting.folder / "default", "--", word)
+    contrastive, _ = setting.job("train", "mined", "device=cpu", "aligner=contrastive", **files)
     setting.empty_cache()
     export = setting.job("train", "fit", *same_map, **files)[0]
     export += setting.halfway("export", "--device=cpu", setting.folder / "fit", setting.folder)
@@ -56,11 +60,36 @@ def beside_vecmap(setting: Setting) -> str:
             "CSLS P@1, 5 and 10 of aligned text (VecMap: P@1), empty cache",
             *(csls, their_csls, 8, precision(csls_metrics, "csls"), csls_p1),
         ),
+        ["`aligner=contrastive`, warm cache, no scores", cost(contrastive)],
         ["the default run (Meemi; cosine and CSLS before and after), warm cache", cost(default)],
         ["`halfway translate` of one word by CSLS, warm cache", cost(translate)],
     ]
+    rows.append(["`python -c 'import torch'`", cost(run(sys.executable, "-c", "import torch"))])
+    rows.append(["`halfway --help`", f"{setting.halfway('--help').seconds:.2f} s"])
     header = ["job", "Halfway", "VecMap", "times faster", "goal", "P@1, ours / VecMap's"]
     return f"{_sizes(setting, shape(source), shape(target))}\n\n{table(header, rows)}"
+
+
+def beside_self_learning(setting: Setting) -> str:
+    """VecMap needs hours, so its quickest of a few steps stands for the fewest that it can take."""
+    mapper, log = existing(setting.arguments.vecmap / "map_embeddings.py"), setting.folder / "log"
+    source, target = setting.vectors
+    files = {"source": source, "target": target}
+    metrics = setting.job("train", "ours", "device=cpu", "aligner=self_learning", **files)[1]
+    if metrics["label_free"]["passed"] is False:
+        setting.disagreements.append("Self-learning failed its label-free check.")
+    outputs = setting.folder / "a.vec", setting.folder / "b.vec"
+    log.touch()
+    command = [sys.executable, mapper, "--unsupervised", "--log", log, source, target, *outputs]
+    with subprocess.Popen(command) as job:
+        while job.poll() is None and log.read_text().count("\n") < TIMED_STEPS:
+            time.sleep(1)
+        job.terminate()
+    step = min(float(line.split()[-1]) for line in log.read_text().splitlines())
+    ours, theirs = metrics["seconds"]["fit"], FEWEST_STEPS * step
+    row = [f"{ours:.0f} s", f"{step:.1f} s", f"{theirs / 3600:.1f} h", f"{theirs / ours:.0f}", 100]
+    header = ["Halfway's fit", "a step of VecMap", f"{FEWEST_STEPS} steps", "times faster", "goal"]
+    return f"{setting.arguments.pair} with no dictionary, seed 0.\n\n{table(header, [row])}"
 
 
 def beside_muse(setting: Setting) -> str:

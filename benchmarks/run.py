@@ -27,6 +27,7 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 # Each part, and the options that it needs.
 PARTS: dict[str, tuple[Callable[[Setting], str], list[str]]] = {
     "vecmap": (peers.beside_vecmap, ["vectors", "dictionaries", "vecmap"]),
+    "self_learning": (peers.beside_self_learning, ["vectors", "vecmap"]),
     "muse": (peers.beside_muse, ["vectors", "dictionaries", "muse"]),
     "search": (search.on_cpu, ["vectors", "dictionaries"]),
     "scale": (scale.ten_times_larger, []),
