@@ -50,7 +50,7 @@ def test_the_rarest_vectors_move_to_the_donors(blend):
 
 def test_a_useless_donor_is_named():
     with pytest.warns(HalfwayWarning, match="little better than chance"):
-        extend(Space('model', WORDS, noise(400, 50)), [Space('x', WORDS, noise(400, 50, seed=3))])
+        extend(Space("model", WORDS, noise(400, 50)), [Space("x", WORDS, noise(400, 50, seed=3))])
     with pytest.raises(HalfwayError, match="Only 5 words"):
         extend(model_of(slice(200)), [donor_of(slice(195, 400))])
 

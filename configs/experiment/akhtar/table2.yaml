@@ -1,6 +1,6 @@
 # @package _global_
 # Hindi to Urdu. The paper has skip-gram models and a Hindi-Urdu parallel corpus.
-defaults: [akhtar/transfer, _self_]
+defaults: [/experiment/akhtar/transfer, _self_]
 study:
   table: 2
   title: WS-UR-100, with Hindi vectors

@@ -1,6 +1,6 @@
 # @package _global_
 # English to French. The paper has News Crawl and Wikipedia skip-gram models, and Europarl.
-defaults: [akhtar/transfer, _self_]
+defaults: [/experiment/akhtar/transfer, _self_]
 study:
   table: 4
   title: French RG-65, with English vectors

@@ -1,6 +1,6 @@
 # @package _global_
 # English to German. The paper has News Crawl and Wikipedia skip-gram models, and Europarl.
-defaults: [akhtar/transfer, _self_]
+defaults: [/experiment/akhtar/transfer, _self_]
 study:
   table: 5
   title: German RG-65, with English vectors

@@ -1,5 +1,5 @@
 # @package _global_
 # Importing missing words, scored on the MSR analogies.
-defaults: [akhtar/table6, _self_]
+defaults: [/experiment/akhtar/table6, _self_]
 study:
   table: 7

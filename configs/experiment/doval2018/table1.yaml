@@ -1,6 +1,6 @@
 # @package _global_
 # Bilingual dictionary induction.
-defaults: [doval2018/protocol, _self_]
+defaults: [/experiment/doval2018/protocol, _self_]
 study:
   runs:
     muse:

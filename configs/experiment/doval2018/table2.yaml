@@ -1,5 +1,5 @@
 # @package _global_
 # Monolingual word similarity.
-defaults: [doval2018/table1, _self_]
+defaults: [/experiment/doval2018/table1, _self_]
 study:
   table: 2

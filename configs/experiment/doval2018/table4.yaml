@@ -1,6 +1,6 @@
 # @package _global_
 # Cross-lingual hypernym discovery.
-defaults: [doval2018/table1, _self_]
+defaults: [/experiment/doval2018/table1, _self_]
 study:
   table: 4
   languages: [es, it]

@@ -1,7 +1,7 @@
 # @package _global_
 # The variants that section 3.2 of the paper tried, with no figures, and set aside.
 # study.table chooses the task.
-defaults: [doval2018/protocol, _self_]
+defaults: [/experiment/doval2018/protocol, _self_]
 study:
   runs:
     mlp:
