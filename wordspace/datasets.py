@@ -54,7 +54,7 @@ def named_files(
     sides = dict(zip(ROLES[:2], languages(pair), strict=True))
     if vectors is not None:
         require_choice("data.vectors", vectors, VECTORS)
-    files: dict[str, str] = {}
+    files: dict[str, Path] = {}
     if dictionaries is not None:  # first, so that a wrong pair shows before gigabytes arrive
         files |= {r: fetch_dictionary(pair, dictionaries, r) for r in ROLES[2:] if r in roles}
     if vectors is not None:
