@@ -5,7 +5,6 @@ import hashlib
 import json
 import platform
 import sys
-import sysconfig
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import metadata
@@ -77,8 +76,8 @@ def _is_part_of_method(name: str, file: Path, package: str) -> bool:
     top = name.partition(".")[0]
     if top == "halfway":
         return name.startswith("halfway.mapping.")
-    libraries = (sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
-    return top == package or not any(file.is_relative_to(folder) for folder in libraries)
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+    return top == package or not (is_installed or top in sys.stdlib_module_names)
 
 
 def _imports(module: ModuleType, text: bytes) -> list[str]:
