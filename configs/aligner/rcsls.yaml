@@ -1,7 +1,7 @@
 defaults: [{override /refiner@_global_.refiner: auto}, _self_]  # Meemi adds nothing to it
 _target_: halfway.mapping.aligners.rcsls.RCSLS
 normalize: [unit, center, unit]
-words: 30000  # neighbours are sought among so many frequent words a side
+words: 20000  # neighbours are sought among so many frequent words a side
 steps: 10
 lr: 25.0  # halved whenever a step raises the loss
-rounds: 0  # each mines pairs, and fits again with them
+rounds: 1  # each mines pairs, and fits again with them; 0 is the paper's method

@@ -31,10 +31,10 @@ class RCSLS(Aligner):
         self,
         *,
         normalize: Sequence[str] = ("unit", "center", "unit"),
-        words: int = 30_000,
+        words: int = 20_000,
         steps: int = 10,
         lr: float = 25.0,
-        rounds: int = 0,
+        rounds: int = 1,
     ) -> None:
         super().__init__()
         require_number("aligner.words", words, 1, whole=True)
