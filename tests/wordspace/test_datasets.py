@@ -20,7 +20,7 @@ FETCH = {
     CRAWL: lambda: datasets.fetch_vectors("en", "crawl"),
     TRAIN: lambda: datasets.fetch_dictionary("en-de", "muse", "train"),
 }
-WHOLE = {WIKI: VECTORS, CRAWL: gzip.compress(VECTORS), TRAIN: PAIRS}
+WHOLE = {WIKI: VECTORS, CRAWL: gzip.compress(VECTORS, mtime=0), TRAIN: PAIRS}
 
 
 @pytest.fixture(autouse=True)
