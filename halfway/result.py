@@ -15,7 +15,8 @@ from halfway.pipeline import checks
 from halfway.pipeline.export import export_spaces
 from halfway.pipeline.given import Pairs, as_lexicon
 from halfway.pipeline.inputs import Inputs
-from halfway.pipeline.scoring import Rules, SharedSpace, make_exams, rank_stages, stage_blocks
+from halfway.pipeline.mapped_cache import CachedSharedSpace
+from halfway.pipeline.scoring import Rules, make_exams, rank_stages, stage_blocks
 from halfway.pipeline.translating import explain_unknown, translate_rows
 from halfway.wordspace.errors import HalfwayError, require_choice, require_number, warn
 from halfway.wordspace.lexicon import Lexicon
@@ -50,7 +51,7 @@ class Run:
         self.metrics = metrics
         self._inputs, self._context, self._train = inputs, context, train
         self._spaces = _Spaces(spaces, inputs)
-        self._shared = SharedSpace(alignment, self._spaces, context)
+        self._shared = CachedSharedSpace(alignment, self._spaces, context, inputs)
 
     def __repr__(self) -> str:
         return f"Run(sides={self.alignment.sides}, supervision={self.alignment.supervision!r})"

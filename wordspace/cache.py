@@ -43,11 +43,11 @@ def entry_path(section: str, key: str, suffix: str) -> Path:
 
 def cached_tensor(key: str, compute: Callable[[], "Tensor"]) -> "Tensor":
     """`compute()`, or its earlier result, on the CPU. `key` names all that it depends on."""
-    from safetensors.torch import load, save
+    from safetensors.torch import load_file, save
 
     path = entry_path("derived", key, ".safetensors")
     with suppress(OSError, SafetensorError, KeyError):
-        return load(path.read_bytes())["tensor"]
+        return load_file(path)["tensor"]
     tensor = compute().detach().cpu().contiguous()
     with suppress(OSError), atomic_path(path) as partial:
         partial.write_bytes(save({"tensor": tensor}))

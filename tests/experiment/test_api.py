@@ -78,6 +78,23 @@ def test_translate_gives_csls_as_defined(noisy_files):
     assert found == pytest.approx(scores.topk(3).values.tolist(), abs=1e-5)
 
 
+def test_mapped_sides_are_cached_for_each_alignment_and_file(noisy_files, monkeypatch):
+    def translations():
+        target = halfway.read_space("data/target.vec")
+        other = halfway.Space("", target.words, target.vectors.flip(0))
+        runs = [halfway.load(name, device="cpu") for name in ("run", "other")]
+        runs.append(halfway.load("run", vectors={"target": other}, device="cpu"))
+        return [run.translate("s9") for run in runs]
+
+    train(*noisy_files)
+    train(*noisy_files, "aligner=vecmap", output="other")
+    expected = translations()
+    monkeypatch.setenv("HALFWAY_CACHE", "cache")
+    monkeypatch.setattr("halfway.pipeline.mapped_cache.WORTH_KEEPING", range(1 << 27))
+    assert translations() == translations() == expected
+    assert len(list(Path("cache/derived").glob("*.safetensors"))) == 4
+
+
 def test_the_translate_command(files, capsys, monkeypatch):
     train(*files)
     capsys.readouterr()
