@@ -25,7 +25,9 @@ def beside_vecmap(setting: Setting) -> str:
     warm, warm_metrics = setting.job("train", "warm", *same_map, **files, test=test)
     default, _ = setting.job("train", "default", "device=cpu", **files, test=test)
     word = test.read_text("utf-8").split()[0]
-    translate = setting.halfway("translate", "--device=cpu", setting.folder / "default", "--", word)
+    asked = "translate", "--device=cpu", setting.folder / "default", "--"
+    setting.halfway(*asked, train.read_text("utf-8").split()[0])  # fills the cache
+    translate = setting.halfway(*asked, word)
     contrastive, _ = setting.job("train", "mined", "device=cpu", "aligner=contrastive", **files)
     setting.empty_cache()
     export = setting.job("train", "fit", *same_map, **files)[0]
