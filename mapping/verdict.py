@@ -21,7 +21,7 @@ from halfway.retrieval.retriever import Retriever
 WORDS = 3000
 NEIGHBORS = 5
 PASS_MARK = 20
-# Outside these sizes a wrong fit and a right one were not told apart.
+# The pass mark is not calibrated below these sizes.
 FEWEST_WORDS, FEWEST_DIMENSIONS, WORDS_A_DIMENSION = 1000, 32, 6
 
 ADVICE = {
@@ -49,9 +49,11 @@ def judge(alignment: Alignment, data: TrainingData, context: FitContext | None =
         for space, side in ((data.source, "source"), (data.target, "target"))
     )
     pairs = mutual(*context.retriever.csls_both(source, target, 1))
-    shared = _shared_neighbors(source[pairs.source], target[pairs.target], context.retriever)
-    # Frequency only ever adds, since the rows need not be sorted by it.
-    score = 100 * max(shared, (2 * shared + _frequency_correlation(pairs)) / 3)
+    score = 0.0
+    if pairs.size > 10 * NEIGHBORS:  # among fewer, any pairs would share neighbours
+        shared = _shared_neighbors(source[pairs.source], target[pairs.target], context.retriever)
+        # Frequency only ever adds, since the rows need not be sorted by it.
+        score = 100 * max(shared, (2 * shared + _frequency_correlation(pairs)) / 3)
     words = min(len(source), len(target))
     can_tell = words >= max(FEWEST_WORDS, enough) and source.shape[1] >= FEWEST_DIMENSIONS
     advice = (
@@ -64,7 +66,8 @@ def judge(alignment: Alignment, data: TrainingData, context: FitContext | None =
 
 def _whitened(vectors: Tensor) -> Tensor:
     """So that a few broad directions, which even a wrong fit lines up, don't decide."""
-    centered = unit(vectors) - unit(vectors).mean(0)
+    rows = unit(vectors)
+    centered = rows - rows.mean(0)
     values, directions = torch.linalg.eigh(covariance(centered))
     values = values.clamp(min=0) / values.mean().clamp(min=1e-30) + 0.01
     return unit(centered @ ((directions * values.rsqrt()) @ directions.T).float())
@@ -72,8 +75,6 @@ def _whitened(vectors: Tensor) -> Tensor:
 
 def _shared_neighbors(source: Tensor, target: Tensor, retriever: Retriever) -> float:
     """Of each pair's nearest pairs on one side, the share that are nearest on the other too."""
-    if len(source) <= 10 * NEIGHBORS:
-        return 0.0  # among so few, any would be
     left, right = (
         retriever.top_k(rows, rows, NEIGHBORS + 1).indices[:, 1:] for rows in (source, target)
     )
@@ -81,7 +82,5 @@ def _shared_neighbors(source: Tensor, target: Tensor, retriever: Retriever) -> f
 
 
 def _frequency_correlation(pairs: Pairs) -> float:
-    if pairs.size <= 10 * NEIGHBORS:
-        return 0.0
     ranks = torch.stack([pairs.source, pairs.target]) + 10.0  # the very first weigh less
     return float(ranks.log().corrcoef()[0, 1])
