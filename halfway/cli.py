@@ -1,6 +1,8 @@
 """The `halfway` command."""
 
 import argparse
+import atexit
+import gc
 import os
 import pkgutil
 import sys
@@ -19,6 +21,7 @@ HYDRA_COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    atexit.register(gc.freeze)  # or Python spends most of a second collecting torch on its way out
     try:
         with on_screen():
             if arguments and arguments[0] in HYDRA_COMMANDS:
