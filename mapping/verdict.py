@@ -57,8 +57,8 @@ def judge(alignment: Alignment, data: TrainingData, context: FitContext | None =
     words = min(len(source), len(target))
     can_tell = words >= max(FEWEST_WORDS, enough) and source.shape[1] >= FEWEST_DIMENSIONS
     advice = (
-        f"The alignment has failed or is weak: its label-free score is {score:.1f}, and unrelated "
-        f"spaces reach up to {PASS_MARK}. {ADVICE.get(alignment.supervision, OTHER_ADVICE)} "
+        f"The alignment has failed or is weak: its label-free score is {score:.1f}, under the "
+        f"pass mark of {PASS_MARK}. {ADVICE.get(alignment.supervision, OTHER_ADVICE)} "
         "The check needs vector files with their most frequent words first."
     )
     return Verdict(score, score >= PASS_MARK if can_tell else None, advice)
