@@ -19,6 +19,7 @@ MAX_CELL_LINES = 20
 SEPARATORS = ("\t", ";", "|||", "|", ",", "=>", "->", "→", "=", " - ", " – ", " — ", ":", "  ")
 
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
+_PLAIN_SIGNS = str.maketrans("−－＋．，", "--+.,")  # `float` reads full-width digits itself
 # Spaces separate these, whatever else they hold: `cat dog 7,5`, `cat|NOUN chat|NOUN`.
 _SPACED = re.compile(r"[^\s,;]+(?: +[^\s,;]+)+ +[-+]?\d+,\d+|[^\s|:]+([|:])\w+ [^\s|:]+\1\w+")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
@@ -77,7 +78,7 @@ def read_rows(path: PathLike, *, separator: str | None = None) -> list[Row]:
 
 def parse_number(cell: str) -> float | None:
     """A finite number with a decimal point or comma, or None."""
-    cell = cell.strip().replace("−", "-")
+    cell = cell.strip().translate(_PLAIN_SIGNS)
     if _NUMBER.fullmatch(cell) and math.isfinite(value := float(cell.replace(",", "."))):
         return value
     return None

@@ -208,3 +208,8 @@ def test_words_that_a_dictionary_cannot_hold_are_named(tmp_path):
     with pytest.warns(HalfwayWarning, match=r"leaves out .*caf.* \(and 1 more\)"):
         write_lexicon(Lexicon([("caf\udcc3", "a"), *PAIRS, ("a", "b\nc")]), tmp_path / "out.tsv")
     assert list(read_lexicon(tmp_path / "out.tsv")) == PAIRS
+
+
+def test_scores_typed_in_full_width(read):
+    lexicon = read("猫\t犬\t７．５\n車\t空\t－０．２５\n海\t川\t６\n")
+    assert list(lexicon.scores) == [7.5, -0.25, 6]
