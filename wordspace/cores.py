@@ -23,6 +23,13 @@ def allowed_cores() -> int:
     return min([cpu_count(), *(int(text) for text in stated if text.isdecimal() and int(text))])
 
 
+def limit_torch_threads() -> None:
+    """torch counts the machine's cores, not those that a container or Slurm allows."""
+    import torch
+
+    torch.set_num_threads(min(torch.get_num_threads(), allowed_cores()))
+
+
 def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` on every allowed core, in order, with only one item a core in memory."""
     cores = min(allowed_cores(), MAX_ITEMS_AT_ONCE)

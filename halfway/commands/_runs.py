@@ -40,6 +40,8 @@ def named_files(entries: list[str], form: str) -> dict[str, str]:
 
 def open_run(folder: Path, arguments: Namespace) -> "Run":
     from halfway.api import load
+    from halfway.wordspace.cores import limit_torch_threads
 
+    limit_torch_threads()
     vectors = named_files(arguments.vectors, "--vectors SIDE=FILE, such as source=en.vec")
     return load(folder, vectors=vectors, plugins=arguments.plugin, device=arguments.device)

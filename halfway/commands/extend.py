@@ -41,11 +41,13 @@ def run(arguments: Namespace) -> None:
     from halfway.mapping.context import FitContext
     from halfway.mapping.lending.extension import check_options, extend
     from halfway.pipeline.export import refuse_to_replace
+    from halfway.wordspace.cores import limit_torch_threads
     from halfway.wordspace.streams import existing_file
     from halfway.wordspace.vector_files import output_format, read_space, write_space
 
     options = {name: getattr(arguments, name) for name in ("shared", "rarest", "blend")}
     check_options(**options)
+    limit_torch_threads()
     context, output = FitContext(device=arguments.device), arguments.output.expanduser()
     paths = [existing_file(path) for path in (arguments.model, *arguments.donors)]
     output_format(output)

@@ -21,13 +21,12 @@ from halfway.mapping.context import FitContext, choose_device
 from halfway.messages import logger, logging_to
 from halfway.pipeline.inputs import Inputs
 from halfway.retrieval.retriever import Retriever
-from halfway.wordspace.cores import allowed_cores
+from halfway.wordspace.cores import limit_torch_threads
 
 
 def make_context(settings: dict[str, Any]) -> FitContext:
     device = choose_device(settings["device"])
-    # torch counts the machine's cores, not those that a container or Slurm allows.
-    torch.set_num_threads(min(torch.get_num_threads(), allowed_cores()))
+    limit_torch_threads()
     retriever = build("retrieval", settings["retrieval"], Retriever, device=device)
     return FitContext(device=device, retriever=retriever, seed=settings.get("seed", 0))
 

@@ -8,13 +8,13 @@ from omegaconf import DictConfig
 from halfway.evaluation.equal_terms import compare_similarity
 from halfway.experiment.config import build, plain
 from halfway.experiment.folder import read_json
+from halfway.experiment.job import make_context
 from halfway.mapping.lending.transfer import transfer
 from halfway.mapping.methods import Aligner, TrainingData
 from halfway.pipeline.checks import check_training
 from halfway.studies.akhtar.table import (
     ON_EQUAL_TERMS,
     comparison,
-    context_of,
     named_models,
     required_file,
 )
@@ -65,7 +65,7 @@ class Transfer(Study):
 
     def compare(self, config: DictConfig) -> Comparison:
         settings = plain(config)
-        case, context = settings["data"]["case"], context_of(settings)
+        case, context = settings["data"]["case"], make_context(settings)
         aligner = build("aligner", settings["aligner"], Aligner)
         scored = read_lexicon(self.similarity, case=case, scored=True)
         translations, train = read_lexicon(self.translations, case=case), self._train(case)

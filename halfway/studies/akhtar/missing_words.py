@@ -4,8 +4,9 @@ from omegaconf import DictConfig
 
 from halfway.evaluation.equal_terms import compare_analogies, compare_similarity
 from halfway.experiment.config import plain
+from halfway.experiment.job import make_context
 from halfway.mapping.lending.extension import extend
-from halfway.studies.akhtar.table import ON_EQUAL_TERMS, comparison, context_of, required_file
+from halfway.studies.akhtar.table import ON_EQUAL_TERMS, comparison, required_file
 from halfway.studies.study import Study
 from halfway.studies.tables import Comparison
 from halfway.wordspace.analogy_files import read_analogies
@@ -43,7 +44,7 @@ class MissingWords(Study):
 
     def compare(self, config: DictConfig) -> Comparison:
         settings = plain(config)
-        case, context = settings["data"]["case"], context_of(settings)
+        case, context = settings["data"]["case"], make_context(settings)
         pairs = read_lexicon(self.test, case=case, scored=True) if self.table == 6 else None
         questions = read_analogies(self.test) if pairs is None else []
         spaces = {name: read_space(path) for name, path in self.models.items()}

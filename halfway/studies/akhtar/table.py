@@ -2,12 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from halfway.evaluation.equal_terms import Scores
-from halfway.experiment.config import build
-from halfway.mapping.context import FitContext, choose_device
-from halfway.retrieval.retriever import Retriever
 from halfway.studies.tables import Comparison, Figures, read_published
 from halfway.wordspace.errors import HalfwayError
 from halfway.wordspace.streams import existing_file
@@ -37,12 +33,6 @@ def named_models(key: str, files: Mapping[str, object]) -> dict[str, Path]:
         keys = " or ".join(f"study.{key}.{name}" for name in files)
         raise HalfwayError(f"This table needs a file of vectors in {keys}.")
     return given
-
-
-def context_of(settings: dict[str, Any]) -> FitContext:
-    device = choose_device(settings["device"])
-    retriever = build("retrieval", settings["retrieval"], Retriever, device=device)
-    return FitContext(device=device, retriever=retriever, seed=settings["seed"])
 
 
 def comparison(
