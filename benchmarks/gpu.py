@@ -1,20 +1,20 @@
 """On a CUDA machine: whether the GPU's results are the CPU's, and how long it takes."""
 
+from typing import Any
+
 import search
 from measure import table
-from setting import Setting, cost, precision
+from setting import Setting, precision
 from torch import Tensor
 
 from halfway.retrieval.faiss_flat import FaissRetriever
 from halfway.retrieval.retriever import Retriever
 
 QUERIES, CHECKED_QUERIES = 200_000, 2000
-# Each method's overrides, whether it gets the dictionary, and the seconds it may fit on an H100.
-METHODS = {
-    "self-learning, no dictionary": (["aligner=self_learning"], False, 5),
-    "contrastive": (["aligner=contrastive"], True, 10),
-    "adversarial, five epochs": (["aligner=adversarial"], False, 180),
-}
+# The seconds that each aligner may fit on an H100.
+GOALS = {"self_learning": 5, "contrastive": 10, "adversarial": 180}
+# The two devices draw different random numbers, so their P@1 differ as those of two seeds do.
+SEED_TOLERANCE = 2
 
 
 def on_cuda(setting: Setting, device: str = "cuda") -> str:
@@ -60,13 +60,27 @@ def _same_scores(setting: Setting, device: str) -> list[list[str]]:
 
 
 def _methods(setting: Setting, device: str) -> str:
-    source, target = setting.vectors
     rows = []
-    for number, (name, (overrides, supervised, goal)) in enumerate(METHODS.items()):
-        files = {"source": source, "target": target, "test": setting.dictionary("test")}
-        files |= {"train": setting.dictionary("train")} if supervised else {}
-        overrides = [*overrides, "refiner=none", f"device={device}"]
-        whole, metrics = setting.job("train", f"method{number}", *overrides, **files)
-        scores = " / ".join(f"{precision(metrics, name):.2f}" for name in ("cosine", "csls"))
-        rows.append([name, f"{metrics['seconds']['fit']:.1f} s", f"{goal} s", cost(whole), scores])
-    return table(["aligner", "fit", "goal on an H100", "whole job", "P@1, cosine / CSLS"], rows)
+    for aligner, goal in GOALS.items():
+        metrics = _fit(setting, aligner, device)
+        verdict = "passed" if metrics["label_free"]["passed"] else "flagged"
+        rows.append([f"`{aligner}`", f"{goal} s", *_figures(metrics), verdict])
+        if aligner != "adversarial":  # hours on a CPU
+            on_cpu = _fit(setting, aligner, "cpu")
+            scores = (precision(found, "cosine") for found in (metrics, on_cpu))
+            setting.compare(f"P@1 of {aligner}", *scores, tolerance=SEED_TOLERANCE)
+            rows[-1] += _figures(on_cpu)
+    header = ["aligner", "goal on an H100", "fit", "cosine P@1", "verdict", "fit on the CPU", "P@1"]
+    return table(header, rows)
+
+
+def _fit(setting: Setting, aligner: str, device: str) -> dict[str, Any]:
+    source, target = setting.vectors
+    files = {"source": source, "target": target, "test": setting.dictionary("test")}
+    files |= {"train": setting.dictionary("train")} if aligner == "contrastive" else {}
+    overrides = f"aligner={aligner}", "refiner=none", "eval.scoring=[cosine]", f"device={device}"
+    return setting.job("train", f"{aligner}-{device}", *overrides, **files)[1]
+
+
+def _figures(metrics: dict[str, Any]) -> list[str]:
+    return [f"{metrics['seconds']['fit']:.1f} s", f"{precision(metrics, 'cosine'):.2f}"]

@@ -85,7 +85,7 @@ def compare_tools(setting: Setting, queries: Tensor, keys: Tensor, device: str) 
     for tool in TOOLS:
         measured = run(sys.executable, __file__, tool, device, problem, answer)
         seconds[tool], device_bytes = json.loads(measured.output.splitlines()[-1])
-        peaks[tool] = measured.peak + f" + {device_bytes / 1e9:.1f} GB on the GPU" * (
+        peaks[tool] = measured.peak + f" + {device_bytes / 1e9:.1f} GB held on the GPU" * (
             device != "cpu"
         )
         if tool != PRODUCT:
@@ -120,6 +120,7 @@ def share_found(queries: Tensor, keys: Tensor, found: Tensor, exact: Tensor) -> 
 
 
 def time_one_tool(tool: str, device: str, problem: str, answer: str) -> None:
+    free_at_first = torch.cuda.mem_get_info()[0] if device != "cpu" else 0
     queries, keys = torch.load(problem, map_location=device)
     results = []
     TOOLS[tool](queries[:512], keys[:8192])  # libraries start up outside the measurement
@@ -127,8 +128,9 @@ def time_one_tool(tool: str, device: str, problem: str, answer: str) -> None:
     seconds = best_seconds(lambda: results.append(TOOLS[tool](queries, keys)), repeats)
     if results[-1] is not None:
         torch.save(results[-1].cpu(), answer)
-    free, total = torch.cuda.mem_get_info() if keys.is_cuda else (0, 0)
-    print(json.dumps([seconds, total - free]))
+    # torch and FAISS keep the GPU memory that they have used, but for the index itself.
+    held = free_at_first - torch.cuda.mem_get_info()[0] if keys.is_cuda else 0
+    print(json.dumps([seconds, held]))
 
 
 if __name__ == "__main__":
