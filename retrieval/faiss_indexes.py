@@ -36,9 +36,12 @@ def load_faiss(device: torch.device) -> Any:
 
 
 @functools.cache
-def _gpu_resources(faiss: Any) -> Any:
-    """One for the process: each takes 1.5 GiB on a device that it uses."""
-    return faiss.StandardGpuResources()
+def _gpu_resources(faiss: Any, gpu: int) -> Any:
+    """Shared, since each takes 1.5 GiB."""
+    resources = faiss.StandardGpuResources()
+    # This takes the memory now. One that failed to get it is unusable, and must not be cached.
+    resources.getDefaultStream(gpu)
+    return resources
 
 
 class Index:
@@ -60,13 +63,14 @@ class Index:
             self.index.cp.min_points_per_centroid = 1  # or it prints a warning of its own
 
     def _on_gpu(self, dimension: int, lists: int) -> Any:
-        faiss, resources = self.faiss, _gpu_resources(self.faiss)
+        gpu = torch.cuda.current_device() if self.device.index is None else self.device.index
+        faiss, resources = self.faiss, _gpu_resources(self.faiss, gpu)
         config = faiss.GpuIndexIVFFlatConfig() if lists else faiss.GpuIndexFlatConfig()
-        config.device = self.device.index
+        config.device = gpu
         config.use_cuvs = False
         # On torch's own stream, FAISS's work is ordered with ours and nobody has to wait.
         stream = torch.cuda.current_stream(self.device).cuda_stream
-        resources.setDefaultStream(config.device, faiss.cast_integer_to_cudastream_t(stream))
+        resources.setDefaultStream(gpu, faiss.cast_integer_to_cudastream_t(stream))
         if lists:
             metric = faiss.METRIC_INNER_PRODUCT
             return faiss.GpuIndexIVFFlat(resources, dimension, lists, metric, config)

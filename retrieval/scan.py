@@ -56,7 +56,7 @@ def scan(
 ) -> list[Tensor]:
     """The packed top-k of the queries and, if `both`, of the keys from the same products."""
     device = queries.device
-    height, width = _tile_shape(len(queries), len(keys), k, both, tile_values)
+    height, width = _tile_shape(queries, keys, k, both, tile_values)
     found = [empty_lists(len(queries), min(k, len(keys)), device)]
     if both:
         found.append(empty_lists(len(keys), min(k, len(queries)), device))
@@ -87,13 +87,15 @@ def _running(found: Tensor, side: Side, block: Block) -> RunningBest:
     return RunningBest(found[block.rows], None if side.floor is None else side.floor[block.rows])
 
 
-def _tile_shape(queries: int, keys: int, k: int, both: bool, values: int) -> tuple[int, int]:
+def _tile_shape(queries: Side, keys: Side, k: int, both: bool, values: int) -> tuple[int, int]:
     """The first tile sets the threshold, so it should hold many times k keys."""
     if both:
-        width = _even_split(keys, math.isqrt(2 * values))
-        return _even_split(queries, 2 * values // width), width
-    width = _even_split(keys, min(max(4096, 128 * k), values // 128))
-    return _even_split(queries, min(values // width, PANEL_ROWS)), width
+        width = _even_split(len(keys), math.isqrt(2 * values))
+        return _even_split(len(queries), 2 * values // width), width
+    # On CUDA the host waits for every tile, and only a few queries come here.
+    widest = len(keys) if queries.device.type == "cuda" else max(4096, 128 * k)
+    width = _even_split(len(keys), min(widest, values // 128))
+    return _even_split(len(queries), min(values // width, PANEL_ROWS)), width
 
 
 def _even_split(total: int, most: int) -> int:

@@ -128,12 +128,12 @@ def _gathered_products(queries: Tensor, keys: Tensor, counts: Tensor, columns: T
     rows = torch.repeat_interleave(counts, output_size=len(columns))
     scores = queries.new_empty(len(columns))
     step = max(1, (1 << 25) // queries.shape[1])
-    # CUDA sums a row in an order that depends on its alignment, so every row gets the same one.
-    padding = -queries.shape[1] % 4
     for start in range(0, len(columns), step):
         part = slice(start, start + step)
         products = keys.index_select(0, columns[part]).mul_(queries.index_select(0, rows[part]))
-        if padding:
-            products = torch.nn.functional.pad(products, (0, padding))
-        scores[part] = products.sum(1)
+        # CUDA sums a row in an order that depends on its alignment, and on whether rows are few.
+        count, padding = len(products), (0, -queries.shape[1] % 4, 0, max(0, 32 - len(products)))
+        if any(padding):
+            products = torch.nn.functional.pad(products, padding)
+        scores[part] = products.sum(1)[:count]
     return scores

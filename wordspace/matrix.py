@@ -1,6 +1,7 @@
 """Matrices that are read by rows, so that a large one never has to exist whole."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import torch
 from torch import Tensor
@@ -59,4 +60,7 @@ def materialize(matrix: Matrix) -> Tensor:
 def map_rows(matrix: Matrix, function: Callable[[Tensor], Tensor], device: torch.device) -> Matrix:
     """`function(matrix)` on `device`: a tensor if that is small enough to keep, else lazy."""
     lazy = LazyMatrix(matrix, function, device)
-    return materialize(lazy) if lazy.shape.numel() <= EAGER_VALUES else lazy
+    if lazy.shape.numel() <= EAGER_VALUES:
+        with suppress(torch.OutOfMemoryError):
+            return materialize(lazy)
+    return lazy

@@ -21,7 +21,7 @@ from halfway.mapping.storage import DESCRIPTION, load_alignment, save_alignment
 from halfway.messages import logger
 from halfway.pipeline.fitting import Workspace
 from halfway.wordspace.atomic import atomic_path
-from halfway.wordspace.errors import warn
+from halfway.wordspace.errors import HalfwayError, warn
 
 SECONDS_BETWEEN_WRITES = 10
 
@@ -74,6 +74,12 @@ class RecordingContext(FitContext):
         with safetensors.safe_open(self.path, "pt") as file:
             metadata = file.metadata()
         tensors = safetensors.torch.load(self.path.read_bytes())
+        if tensors["generator"].shape != self.generator.get_state().shape:
+            other = "cpu" if self.device.type == "cuda" else "cuda"
+            raise HalfwayError(
+                f"The {self.part} was interrupted on {other}, whose random numbers can't go on on "
+                f"{self.device.type}. Resume on such a machine, or start again with overwrite=true."
+            )
         self.generator.set_state(tensors["generator"])
         with self.history.open("ab") as history:  # the rounds after the checkpoint run again
             history.truncate(min(history.tell(), int(metadata["logged"])))

@@ -46,7 +46,7 @@ class Meemi(Refiner):
         lexicon = choose_pairs(self.pairs, alignment, data)
         aligned = AlignedPairs.of(lexicon, alignment, data, context.device, self.use_scores)
         self.warn_if_few(aligned.source, lexicon.name, context)
-        refined = alignment.then(self.steps(aligned))
+        refined = alignment.then(self.steps(aligned)).to(context.device)
         refined.supervision = supervision_after(self.pairs, alignment)
         return refined
 

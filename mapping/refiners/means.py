@@ -65,7 +65,7 @@ def meet_at_means(
         rows = torch.cat([language.pairs.source for language in languages.values()])
         weights = torch.cat([language.weights for language in languages.values()])
         steps[hub] = [meemi.step(rows, torch.cat(list(goals.values())), weights)]
-    refined = alignment.then(steps)
+    refined = alignment.then(steps).to(context.device)
     if any(supervision_after(meemi.pairs, two) == "dictionary" for two in bilingual.values()):
         refined.supervision = "dictionary"
     return refined

@@ -99,7 +99,7 @@ class SGDMeemi(Refiner):
             descent = self._descent(aligned(known), saved, context)
             self._train_for(saved["epochs"], descent, context)
         steps = {side: [correction.step()] for side, correction in descent.corrections.items()}
-        refined = alignment.then(steps if descent.epoch else {})
+        refined = alignment.then(steps if descent.epoch else {}).to(context.device)
         refined.supervision = supervision
         return refined
 

@@ -122,7 +122,7 @@ def _cross_validation(
             # Solving for the rotation again wipes out all that the held-out pairs taught it.
             aligned = AlignedPairs.of(train, alignment, data, context.device)
             rotation = Linear(procrustes(aligned.source, aligned.target))
-            yield Trial(alignment.then({"source": [rotation]}), train, held_out)
+            yield Trial(alignment.then({"source": [rotation]}).to(context.device), train, held_out)
 
 
 def _folds(lexicon: Lexicon, data: TrainingData, seed: int) -> Iterator[Lexicon]:

@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import signal
+import types
 from pathlib import Path
 
 import pytest
@@ -140,6 +141,14 @@ def test_sigterm_leaves_a_checkpoint_that_resumes_to_the_same_result(noisy_files
     assert "Resuming the aligner" in Path("run/run.log").read_text()
     for name in ("alignment.safetensors", "history.jsonl"):
         assert contents("run")[name] == contents("whole")[name]
+
+
+def test_a_checkpoint_of_the_other_kind_of_device_is_refused(tmp_path):
+    stopped = RecordingContext(tmp_path, "aligner", device="cpu")
+    stopped.generator = types.SimpleNamespace(get_state=lambda: torch.zeros(16, dtype=torch.uint8))
+    stopped.checkpoint({"round": 1})
+    with pytest.raises(HalfwayError, match=r"interrupted on cuda.*overwrite=true"):
+        RecordingContext(tmp_path, "aligner", device="cpu").restore()
 
 
 def test_a_changed_input_is_noticed(files, capsys):

@@ -28,8 +28,8 @@ def donor_of(rows, dimension=9):
 def test_missing_words_get_the_vectors_that_they_would_have_had():
     result = extend(model_of(slice(200)), [donor_of(slice(50, 300)), donor_of(slice(400), 7)])
     assert list(result.space.words) == WORDS
-    assert torch.equal(result.space.vectors[:200], TRUTH[:200])
-    torch.testing.assert_close(result.space.vectors, TRUTH, atol=1e-2, rtol=0)
+    assert torch.equal(result.space.vectors[:200].cpu(), TRUTH[:200])
+    torch.testing.assert_close(result.space.vectors.cpu(), TRUTH, atol=1e-2, rtol=0)
     assert [(loan.added, loan.quality.shared) for loan in result.loans] == [(100, 150), (100, 200)]
     assert result.loans[0].quality.precision_at_1 == 100
 
@@ -44,7 +44,9 @@ def test_imported_vectors_have_the_models_scale_also_when_the_map_is_poor():
 def test_the_rarest_vectors_move_to_the_donors(blend):
     spoilt = torch.cat([TRUTH[:350], noise(50, 6, seed=2)])
     result = extend(model_of(slice(400), spoilt), [donor_of(slice(400))], rarest=50, blend=blend)
-    torch.testing.assert_close(result.space.vectors, spoilt.lerp(TRUTH, blend), atol=1e-2, rtol=0)
+    torch.testing.assert_close(
+        result.space.vectors.cpu(), spoilt.lerp(TRUTH, blend), atol=1e-2, rtol=0
+    )
     assert result.loans[0].changed == 50
 
 
@@ -61,6 +63,6 @@ def test_transfer_learns_nothing_from_the_tables_pairs():
     poisoned = Lexicon([("s0", "t9"), ("s9", "t0"), *list(data.train)[1:]])
     lent = transfer(data.source, data.target, poisoned, table, LeastSquares(normalize=[]))
     expected = torch.stack([data.target.vectors[0], data.target.vectors[1:3].mean(0)])
-    torch.testing.assert_close(lent.mapped.vectors, expected, atol=1e-4, rtol=0)
-    assert torch.equal(lent.unmapped.vectors[0], data.source.vectors[0])
+    torch.testing.assert_close(lent.mapped.vectors.cpu(), expected, atol=1e-4, rtol=0)
+    assert torch.equal(lent.unmapped.vectors[0].cpu(), data.source.vectors[0])
     assert list(lent.train) == list(data.train)[3:]

@@ -19,7 +19,7 @@ ALIGNED = Procrustes().fit(DATA)
 
 
 def sides(alignment, data=DATA):
-    return alignment(data.source.vectors, "source"), alignment(data.target.vectors, "target")
+    return [alignment(getattr(data, side).vectors, side).cpu() for side in ("source", "target")]
 
 
 def fitted_to(rows, goals, known=slice(600)):
@@ -91,7 +91,7 @@ def test_three_languages_meet_at_the_mean_of_the_words_that_exist():
     aligned = align_to_hub("a", data, Procrustes(), lambda _: FitContext())
     refined = meet_at_means(aligned, "a", data, Meemi(), FitContext())
     spaces = {"a": DATA.source, "b": DATA.target, "c": third}
-    a, b, c = (aligned(space.vectors, side) for side, space in spaces.items())
+    a, b, c = (aligned(space.vectors, side).cpu() for side, space in spaces.items())
     means = torch.cat([(a + b + c)[:200] / 3, (a + b)[200:600] / 2])
     for side, rows, count in (("b", b, 600), ("c", c, 200)):
         expected = fitted_to(rows, means[:count], slice(count))

@@ -96,6 +96,20 @@ def test_tiles_follow_free_memory(monkeypatch):
     assert retriever.tried == [10_000]
 
 
+@NO_GPU
+def test_keys_that_do_not_fit_on_the_gpu_stream_from_the_host():
+    keys = torch.randn(500_000, 256, generator=torch.Generator().manual_seed(0))
+    rows = torch.arange(0, len(keys), 1000)
+    torch.cuda.empty_cache()
+    allowed = torch.cuda.memory_reserved() + keys.nbytes / 2
+    torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
+    try:
+        found = Retriever().top_k(keys[rows].cuda(), keys, 1)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert torch.equal(found.indices[:, 0].cpu(), rows)
+
+
 @pytest.mark.parametrize(("seconds_a_step", "notes"), [(1, 0), (6, 1)])
 def test_a_long_search_is_announced_once(monkeypatch, caplog, seconds_a_step, notes):
     clock = itertools.count(0, seconds_a_step)

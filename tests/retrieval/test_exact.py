@@ -118,10 +118,13 @@ def test_of_tied_keys_the_earlier_comes_first(retriever, k):
     assert_best(backward, cosines(target, source), k, tolerance=0)
 
 
-def test_copies_of_a_vector_tie_exactly(retriever):
-    keys = cloud(301, 37).repeat(4, 1)
+@pytest.mark.parametrize("dimension", [37, 300])
+def test_copies_of_a_vector_tie_exactly(retriever, dimension):
+    keys = cloud(301, dimension).repeat(4, 1)
     found = retriever.top_k(keys[:50], keys, 4)
     assert torch.equal(found.indices, torch.arange(50)[:, None] + 301 * torch.arange(4))
+    for row in range(8):
+        assert retriever.top_k(keys[row, None], keys[:301], 1).scores == found.scores[row, 0]
 
 
 def test_scores_closer_than_the_screen_can_tell(retriever):

@@ -85,3 +85,12 @@ def test_a_mapped_space_leaves_the_original_alone(lazy):
     assert mapped.rows(torch.tensor([2, 0]), CPU).tolist() == [[11], [3]]
     assert [block.tolist() for block in mapped.blocks(CPU, 2)] == [[[3], [7]], [[11]]]
     assert mapped.head(2).vectors.tolist() == [[3], [7]]
+
+
+def test_a_space_is_mapped_as_it_is_read_if_the_device_cannot_hold_it(monkeypatch):
+    def full(_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr("halfway.wordspace.matrix.materialize", full)
+    space = Space("tiny", ["a", "b"], torch.eye(2)).map(torch.neg, torch.device("cpu"))
+    assert space.rows(slice(1, 2), torch.device("cpu")).tolist() == [[0, -1]]
