@@ -21,7 +21,9 @@ HYDRA_COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    atexit.register(gc.freeze)  # or Python spends most of a second collecting torch on its way out
+    # Or Python spends a second looking for garbage in torch, while importing it and at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         with on_screen():
             if arguments and arguments[0] in HYDRA_COMMANDS:

@@ -39,6 +39,8 @@ class Vocabulary:
     def _variants(self) -> dict[str, list[int]]:
         """The rows of the words that differ from their folded form, by that form."""
         variants: dict[str, list[int]] = {}
+        if fold(text := "\n".join(self.words)) == text:  # many times quicker than word by word
+            return variants
         for row, word in enumerate(self.words):
             if (folded := fold(word)) != word:
                 variants.setdefault(folded, []).append(row)
