@@ -12,8 +12,6 @@ from pathlib import Path
 import torch
 from tabulate import tabulate
 
-HALFWAY = (sys.executable, "-m", "halfway")
-
 
 @dataclass(frozen=True)
 class Measurement:

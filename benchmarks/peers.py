@@ -10,6 +10,10 @@ from setting import Setting, cost, existing, precision, shape
 
 MUSE_WORDS = 20_000
 TIMED_STEPS, FEWEST_STEPS = 2, 255
+ALIGN_AND_EXPORT = (
+    "import sys, halfway; halfway.align(*sys.argv[1:4], aligner='vecmap', refiner='none', "
+    "max_vocab=None, case='exact', device='cpu').export(sys.argv[4])"
+)
 
 
 def beside_vecmap(setting: Setting) -> str:
@@ -32,6 +36,8 @@ def beside_vecmap(setting: Setting) -> str:
     setting.empty_cache()
     export = setting.job("train", "fit", *same_map, **files)[0]
     export += setting.halfway("export", "--device=cpu", setting.folder / "fit", setting.folder)
+    setting.empty_cache()
+    scripted = setting.python("-c", ALIGN_AND_EXPORT, *files.values(), setting.folder / "scripted")
 
     def score(*options: str) -> tuple[Measurement, float]:
         measured = run(sys.executable, scorer, *mapped, "-d", test, *options)
@@ -57,7 +63,8 @@ def beside_vecmap(setting: Setting) -> str:
     rows = [
         row("text to cosine scores, empty cache", cold, whole, 6, cold_p1, cosine_p1),
         row("the same, warm cache", warm, whole, 15, warm_p1, cosine_p1),
-        row("text in, aligned text out, empty cache", export, mapping, 4),
+        row("text in, aligned text out (`train`, then `export`), empty cache", export, mapping, 4),
+        row("the same from Python, in one process", scripted, mapping, 4),
         row(
             "CSLS P@1, 5 and 10 of aligned text (VecMap: P@1), empty cache",
             *(csls, their_csls, 8, precision(csls_metrics, "csls"), csls_p1),

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from measure import HALFWAY, Measurement, run
+from measure import Measurement, run
 
 
 class Setting:
@@ -46,7 +46,10 @@ class Setting:
         shutil.rmtree(self.folder / "cache", ignore_errors=True)
 
     def halfway(self, *words: object) -> Measurement:
-        return run(*HALFWAY, *words, environment={"HALFWAY_CACHE": self.folder / "cache"})
+        return self.python("-m", "halfway", *words)
+
+    def python(self, *words: object) -> Measurement:
+        return run(sys.executable, *words, environment={"HALFWAY_CACHE": self.folder / "cache"})
 
     def job(
         self, command: str, name: str, *overrides: str, **files: Path
