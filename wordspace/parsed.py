@@ -5,10 +5,11 @@ import logging
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
 from safetensors import SafetensorError
 
-from halfway.wordspace.atomic import atomic_path
+from halfway.wordspace.atomic import SYNC_BYTES, atomic_path
 from halfway.wordspace.cache import entry_path
 from halfway.wordspace.errors import HalfwayError
 from halfway.wordspace.fingerprint import fingerprint, stamp
@@ -65,4 +66,5 @@ def _store(entry: Path, contents: Contents, path: Path) -> None:
     }
     with atomic_path(entry) as partial, partial.open("wb") as file:
         vectors = contents.vectors
-        write_safetensors(file, contents.words, vectors.shape, [vectors], metadata)
+        blocks = np.array_split(vectors, 1 + vectors.nbytes // SYNC_BYTES)
+        write_safetensors(file, contents.words, vectors.shape, blocks, metadata)

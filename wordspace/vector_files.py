@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from halfway.wordspace.atomic import atomic_path
+from halfway.wordspace.atomic import atomic_path, write_through
 from halfway.wordspace.cores import map_in_threads
 from halfway.wordspace.errors import HalfwayError, require_choice, require_number, warn
 from halfway.wordspace.formats.arrays import read_npy, read_safetensors, write_safetensors
@@ -98,7 +98,8 @@ def write_space(space: Space, path: PathLike, format: str | None = None) -> None
             write_safetensors(file, words, shape, (vectors for _, vectors in blocks))
         else:
             file.write(_pack(b"%d %d\n" % shape, compress))
-            file.writelines(map_in_threads(partial(_encode, format, compress), blocks))
+            pieces = map_in_threads(partial(_encode, format, compress), blocks)
+            write_through(file, pieces, evict=True)
 
 
 def _encode(format: str, compress: bool, block: tuple[Sequence[str], np.ndarray]) -> bytes:

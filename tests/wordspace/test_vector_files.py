@@ -332,3 +332,15 @@ def test_a_token_that_other_tools_misread_is_named(tmp_path):
     with pytest.warns(HalfwayWarning, match="'new york'.*safetensors"):
         write_space(Space("s", ["new york"], [[1, 2]]), tmp_path / "out.vec")
     assert read_space(tmp_path / "out.vec").words == ("new york",)
+
+
+def test_a_disk_error_in_the_background_fails_the_export(tmp_path, monkeypatch):
+    def failing_once(_):
+        monkeypatch.setattr("os.fsync", lambda _: None)
+        raise OSError(5, "Input/output error")
+
+    monkeypatch.setattr("halfway.wordspace.atomic.SYNC_BYTES", 1)
+    monkeypatch.setattr("os.fsync", failing_once)
+    with pytest.raises(OSError, match="Input/output"):
+        write_space(Space("s", WORDS, VECTORS), tmp_path / "out.vec")
+    assert not list(tmp_path.iterdir())

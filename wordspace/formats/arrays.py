@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 
+from halfway.wordspace.atomic import write_through
 from halfway.wordspace.errors import HalfwayError
 from halfway.wordspace.formats.contents import Contents, check_size, decode, no_vectors
 from halfway.wordspace.streams import open_bytes
@@ -88,8 +89,8 @@ def write_safetensors(
     header = json.dumps(layout).encode()
     header += b" " * (-(8 + len(header)) % 64)  # aligned as torch aligns its own tensors
     file.write(struct.pack("<Q", len(header)) + header)
-    for block in blocks:
-        file.write(np.ascontiguousarray(block, dtype="<f4").data)
+    pieces = (np.ascontiguousarray(block, dtype="<f4").data for block in blocks)
+    write_through(file, pieces, evict=False)
     file.write(listed)
 
 

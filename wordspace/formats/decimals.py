@@ -1,10 +1,9 @@
 """Rows of decimal numbers to and from float32, in polars, which releases the GIL.
 
-To polars a block is one long column, with a NaN or a null after each row. That is faster than a
-column for each dimension, and needs no transposition.
+To polars a block is one column. That is faster than a column for each dimension, and needs no
+transposition.
 """
 
-import io
 import os
 import re
 from itertools import takewhile
@@ -20,7 +19,7 @@ NUMBER = re.compile(rb"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf|inf
 def parse_decimals(rows: list[bytes], separator: bytes, dimension: int) -> np.ndarray | None:
     """None unless every row is exactly `dimension` numbers with one separator between them."""
     polars = _polars()
-    end = separator + b"nan" + separator
+    end = separator + b"nan" + separator  # shows where each row ended
     try:
         column = polars.read_csv(
             end.join([*rows, b""]),
@@ -41,13 +40,8 @@ def parse_decimals(rows: list[bytes], separator: bytes, dimension: int) -> np.nd
 def format_decimals(vectors: np.ndarray) -> list[bytes]:
     """Each row of finite numbers, in the fewest digits that read back as the same float32."""
     polars = _polars()
-    values = np.pad(vectors, ((0, 0), (0, 1)), constant_values=np.nan).ravel()
-    text = io.BytesIO()
-    polars.Series(values, nan_to_null=True).to_frame().write_csv(
-        text, include_header=False, line_terminator=" ", null_value="\n", quote_style="never"
-    )
-    text.seek(0)
-    return [text.readline().strip() for _ in vectors]
+    numbers = polars.Series(vectors).cast(polars.Array(polars.String, vectors.shape[1]))
+    return numbers.arr.join(" ").cast(polars.Binary).to_list()
 
 
 def count_numbers(line: bytes) -> int:
