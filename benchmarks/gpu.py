@@ -17,14 +17,13 @@ GOALS = {"self_learning": 5, "contrastive": 10, "adversarial": 180}
 SEED_TOLERANCE = 2
 
 
-def on_cuda(setting: Setting, device: str = "cuda") -> str:
+def searches(setting: Setting, device: str = "cuda") -> str:
     queries, keys = search.aligned_vectors(setting, setting.arguments.words or QUERIES)
     checks = [*_same_neighbors(setting, queries, keys, device), *_same_scores(setting, device)]
     return "\n\n".join(
         [
             table(["the GPU against the CPU", "largest difference"], checks),
             search.compare_tools(setting, queries, keys, device),
-            _methods(setting, device),
         ]
     )
 
@@ -59,7 +58,7 @@ def _same_scores(setting: Setting, device: str) -> list[list[str]]:
     return rows
 
 
-def _methods(setting: Setting, device: str) -> str:
+def fits(setting: Setting, device: str = "cuda") -> str:
     rows = []
     for aligner, goal in GOALS.items():
         metrics = _fit(setting, aligner, device)

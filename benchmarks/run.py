@@ -31,7 +31,8 @@ PARTS: dict[str, tuple[Callable[[Setting], str], list[str]]] = {
     "muse": (peers.beside_muse, ["vectors", "dictionaries", "muse"]),
     "search": (search.on_cpu, ["vectors", "dictionaries"]),
     "scale": (scale.ten_times_larger, []),
-    "cuda": (gpu.on_cuda, ["vectors", "dictionaries"]),
+    "cuda_search": (gpu.searches, ["vectors", "dictionaries"]),
+    "cuda_fits": (gpu.fits, ["vectors", "dictionaries"]),
 }
 
 
@@ -54,7 +55,7 @@ def parse() -> argparse.Namespace:
 
     def lacks(part: str) -> list[str]:
         options = [f"--{name}" for name in PARTS[part][1] if getattr(arguments, name) is None]
-        return options + ["a CUDA device"] * (part == "cuda" and not torch.cuda.is_available())
+        return options + ["a CUDA device"] * ("cuda" in part and not torch.cuda.is_available())
 
     arguments.parts = arguments.parts or [part for part in PARTS if not lacks(part)]
     for part in arguments.parts:
@@ -73,7 +74,7 @@ def hardware(part: str) -> str:
     cpuinfo = Path("/proc/cpuinfo")
     named = cpuinfo.exists() and re.search(r"model name\s*: (.+)", cpuinfo.read_text())
     machine = f"{allowed_cores()} cores of {named[1] if named else platform.machine()}"
-    if part == "cuda":
+    if "cuda" in part:
         machine = f"{torch.cuda.get_device_name()} and {machine}"
     return f"Measured on {machine}, with PyTorch {torch.__version__}."
 
