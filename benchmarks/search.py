@@ -1,6 +1,7 @@
 """One top-10 search by several tools, each in a process of its own for its peak memory."""
 
 import json
+import statistics
 import sys
 from collections.abc import Callable
 
@@ -81,15 +82,18 @@ def compare_tools(setting: Setting, queries: Tensor, keys: Tensor, device: str) 
         sys.exit(str(error))
     problem, answer = setting.folder / "problem.pt", setting.folder / "answer.pt"
     torch.save([queries, keys], problem)
-    seconds, peaks, found = {}, {}, {}
-    for tool in TOOLS:
+    times, peaks, found = {tool: [] for tool in TOOLS}, {}, {}
+    # A shared CPU drifts by more than these two differ, so they take turns.
+    for tool in [*TOOLS, *[PRODUCT, OURS] * (3 if device == "cpu" else 0)]:
         measured = run(sys.executable, __file__, tool, device, problem, answer)
-        seconds[tool], device_bytes = json.loads(measured.output.splitlines()[-1])
+        taken, device_bytes = json.loads(measured.output.splitlines()[-1])
+        times[tool].append(taken)
         peaks[tool] = measured.peak + f" + {device_bytes / 1e9:.1f} GB held on the GPU" * (
             device != "cpu"
         )
         if tool != PRODUCT:
             found[tool] = torch.load(answer)
+    seconds = {tool: statistics.fmean(times[tool]) for tool in TOOLS}
     shares = {tool: share_found(queries, keys, found[tool], found[TORCH]) for tool in found}
     for tool in shares.keys() - {APPROXIMATE}:
         setting.compare(f"Neighbours found by {tool}", shares[tool], 100, tolerance=0)

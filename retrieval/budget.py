@@ -31,11 +31,14 @@ def free_bytes(device: torch.device) -> int:
     return torch.cuda.mem_get_info(device)[0] + cached
 
 
-def _best_values(device: torch.device) -> int:
-    """On a CPU a tile should stay in the cores' caches. On CUDA larger is faster."""
-    if device.type == "cuda":
-        return MOST_VALUES
+def cached_values() -> int:
+    """How many scores stay in the cores' caches."""
     return CACHE_VALUES * min(8, max(1, torch.get_num_threads() // 2))
+
+
+def _best_values(device: torch.device) -> int:
+    """On CUDA larger is faster. On a CPU it is until a tile's own overhead is small."""
+    return MOST_VALUES if device.type == "cuda" else max(4 * CACHE_VALUES, cached_values())
 
 
 class TileBudget:

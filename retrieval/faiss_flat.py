@@ -40,7 +40,7 @@ class FaissRetriever(Retriever):
 def _search_flat(queries: Side, keys: Side, k: int, tile_values: int, advance: Advance) -> Tensor:
     on_gpu, dimension = queries.device.type == "cuda", keys.matrix.shape[1]
     # FAISS has tiles of its own. These bound our copies of the rows, and the nominees.
-    values = tile_values // 8 if on_gpu else tile_values * 8
+    values = tile_values // 8 if on_gpu else tile_values * 2
     key_rows = max(1, values // dimension)
     query_rows = max(1, values // (4 * max(dimension, 4 * nominees_for(k))))
     election = Election(queries, keys, k)

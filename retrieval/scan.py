@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from halfway.retrieval import screens
-from halfway.retrieval.budget import Advance
+from halfway.retrieval.budget import Advance, cached_values
 from halfway.retrieval.neighbors import RunningBest, empty_lists, pack
 from halfway.retrieval.picking import largest, reaching
 from halfway.retrieval.sides import Block, Side, pair_scores
@@ -55,12 +55,14 @@ def scan(
     advance: Advance,
 ) -> list[Tensor]:
     """The packed top-k of the queries and, if `both`, of the keys from the same products."""
-    device = queries.device
+    device, int8 = queries.device, _suits_int8(queries, keys, k, both)
+    if int8:  # its products are so quick that reading them back counts
+        tile_values = min(tile_values, cached_values())
     height, width = _tile_shape(queries, keys, k, both, tile_values)
     found = [empty_lists(len(queries), min(k, len(keys)), device)]
     if both:
         found.append(empty_lists(len(keys), min(k, len(queries)), device))
-    tiles = Tiles(height * width, device, _suits_int8(queries, keys, k, both))
+    tiles = Tiles(height * width, device, int8)
     backward: dict[int, RunningBest] = {}
     panel_rows = max(1, min(PANEL_ROWS, tile_values // 64) // height) * height
     for start in range(0, len(queries), panel_rows):
