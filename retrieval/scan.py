@@ -1,8 +1,8 @@
 """Exact top-k by a running threshold.
 
 Each tile is screened in int8 or float32. A score that, with the screen's margin, can't reach its
-query's k-th best so far is dropped, mostly 32 at a time by their maximum. The few others are
-scored again one by one.
+query's k-th best so far is dropped, mostly 32 or more at a time by their maximum. The few others
+are scored again one by one.
 """
 
 import math
@@ -180,6 +180,8 @@ def _offer(
     size = 32 if tile.stride(1) == 1 else 16 if len(keys) > 128 * best.k else 8
     if best.floor is None and len(keys) < 2 * size * best.k:
         size = 1
+    elif size == 32 and best.floor is not None and tile.is_floating_point():
+        size = math.gcd(128, tile.shape[1])  # quicker to reduce, and by now few are opened
     groups = tile.unflatten(1, (-1, size))
     if size == 1:
         maxima = tile[:count]
