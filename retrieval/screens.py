@@ -4,7 +4,6 @@ For rows x, y and their rounded forms x', y':  |x·y − x'·y'| ≤ ‖x − x'
 """
 
 import functools
-import timeit
 from typing import NamedTuple
 
 import torch
@@ -93,10 +92,9 @@ def int8_is_exact() -> bool:
 
 @functools.cache
 def int8_pays() -> bool:
-    """Whether int8 is exact and clearly faster here. The choice never changes a result."""
-    if not int8_is_exact():
-        return False
-    rows = _extreme_rows()
-    floats = rows.float()
-    int8 = min(timeit.repeat(lambda: torch._int_mm(rows, rows.T), number=1, repeat=8))
-    return 1.5 * int8 < min(timeit.repeat(lambda: floats @ floats.T, number=1, repeat=8))
+    """torch multiplies int8 quickly only in oneDNN, with VNNI. The choice never changes a result.
+
+    Timing it instead misleads on a busy machine, where threads wait longer than they work.
+    """
+    vnni = hasattr(torch.cpu, "_is_vnni_supported") and torch.cpu._is_vnni_supported()  # private
+    return vnni and bool(torch.backends.mkldnn.enabled) and int8_is_exact()

@@ -55,7 +55,15 @@ def test_saturating_int8_products_are_never_used(monkeypatch):
     rows = screens._extreme_rows()[:8]
     monkeypatch.setattr(screens, "_extreme_rows", lambda: rows)
     monkeypatch.setattr(torch, "_int_mm", without_vnni)
+    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: True)
     assert not screens.int8_pays.__wrapped__()
+
+
+@pytest.mark.parametrize("vnni", [True, False])
+def test_exact_int8_is_used_only_where_it_is_fast(monkeypatch, vnni):
+    monkeypatch.setattr(screens, "int8_is_exact", lambda: True)
+    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: vnni)
+    assert screens.int8_pays.__wrapped__() is vnni
 
 
 class Cramped(Retriever):
